@@ -1,0 +1,74 @@
+package function
+
+import (
+	"context"
+	"io"
+
+	"github.com/sirupsen/logrus"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/davit/davit/internal/config"
+	"github.com/davit/davit/internal/owner"
+	"github.com/davit/davit/internal/param"
+	"github.com/davit/davit/internal/redact"
+	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+)
+
+// Cluster is how functions reach Kubernetes. All runs share one.
+type Cluster struct {
+	REST    *rest.Config
+	Client  kubernetes.Interface
+	Dynamic dynamic.Interface
+	// Namespace is the operator's own, where pods go when a phase names none.
+	Namespace string
+	// ServiceAccount is the operator's own, which pods in Namespace run as.
+	ServiceAccount string
+	// SecurePodDefaults gives pods the default service account and no token instead.
+	SecurePodDefaults bool
+}
+
+// Env is everything that one attempt of one phase may use.
+type Env struct {
+	*Cluster
+	Recorder
+
+	// ID is 20 lower-case hex digits that derive from the set's UID, the action,
+	// the phase and the attempt. It names what the attempt creates.
+	ID  string
+	Set owner.Set
+	// SetLabels are the ActionSet's own labels.
+	SetLabels map[string]string
+	// Params is what the phase's templates saw. Functions only read it.
+	Params *param.Params
+	// Config returns the settings in force now.
+	Config func() *config.Snapshot
+
+	// Log has the fields ActionSet and Phase, and masks secrets.
+	Log *logrus.Entry
+	// LogOutput takes whole, already masked JSON entries: the fast way to the log
+	// for a command's output. It is safe for concurrent use.
+	LogOutput io.Writer
+	// LogFields returns the fields that each such entry must have, or nil while
+	// the log level hides them.
+	LogFields func() map[string]string
+
+	// Masker knows the run's secret values.
+	Masker *redact.Masker
+	// Sensitive reports whether a rendered argument came from a template that reads
+	// a secret, or holds a secret value. Such text stays out of pod specs and URLs.
+	Sensitive func(text string) bool
+}
+
+// Recorder stores what an attempt has to say. It is safe for concurrent use.
+type Recorder interface {
+	// Checkpoint stores the attempt's state and returns once it is durable. It waits
+	// out an API server outage. After an error nothing new may be started.
+	Checkpoint(ctx context.Context, state []byte) error
+	// Progress reports the bytes that the attempt has moved so far. It does not block.
+	Progress(transfer v1alpha1.Transfer)
+	// Warn puts a warning into the phase's status, once for each text. It is stored
+	// no later than the next checkpoint or the result.
+	Warn(reason v1alpha1.Reason, message string)
+}

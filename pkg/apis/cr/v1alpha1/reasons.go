@@ -1,0 +1,65 @@
+package v1alpha1
+
+// Reason is one word for why a phase or a set is in its state.
+type Reason string
+
+// Reasons that are no failure.
+const (
+	ReasonHeld      Reason = "Held"
+	ReasonQueued    Reason = "Queued"
+	ReasonRunning   Reason = "Running"
+	ReasonRetrying  Reason = "Retrying"
+	ReasonSucceeded Reason = "Succeeded"
+	ReasonSkipped   Reason = "Skipped"
+)
+
+// Reasons for which input is refused.
+const (
+	ReasonInvalidActionSet Reason = "InvalidActionSet"
+	ReasonInvalidBlueprint Reason = "InvalidBlueprint"
+	ReasonInvalidProfile   Reason = "InvalidProfile"
+	ReasonInvalidArgument  Reason = "InvalidArgument"
+	ReasonTemplateFailed   Reason = "TemplateFailed"
+	ReasonNotFound         Reason = "NotFound"
+	ReasonForbidden        Reason = "Forbidden"
+)
+
+// Reasons for which a command or its pod fails.
+const (
+	ReasonCommandFailed      Reason = "CommandFailed"
+	ReasonExecutableNotFound Reason = "ExecutableNotFound"
+	ReasonInvalidImageName   Reason = "InvalidImageName"
+	ReasonImagePullFailed    Reason = "ImagePullFailed"
+	ReasonPodStartFailed     Reason = "PodStartFailed"
+	ReasonOOMKilled          Reason = "OOMKilled"
+	ReasonEvicted            Reason = "Evicted"
+	ReasonInvalidOutput      Reason = "InvalidOutput"
+	ReasonOutputTooLarge     Reason = "OutputTooLarge"
+	ReasonOutputLost         Reason = "OutputLost"
+)
+
+// Reasons for which a run ends early.
+const (
+	ReasonTimedOut  Reason = "TimedOut"
+	ReasonCancelled Reason = "Cancelled"
+	ReasonDeleted   Reason = "Deleted"
+	// ReasonInterrupted means that nobody can tell whether the work was done.
+	ReasonInterrupted Reason = "Interrupted"
+	// ReasonPanic is a defect in Davit.
+	ReasonPanic Reason = "Panic"
+	// ReasonError is any failure without a reason of its own.
+	ReasonError Reason = "Error"
+)
+
+// Reasons of warnings.
+const (
+	// ReasonUnsupervised means that a command ran by plain exec, so it could be
+	// neither rejoined nor stopped.
+	ReasonUnsupervised Reason = "Unsupervised"
+	// ReasonOutputGap means that some of a command's output may not have been read.
+	ReasonOutputGap Reason = "OutputGap"
+	// ReasonStopUnconfirmed means that a command was not seen to end.
+	ReasonStopUnconfirmed Reason = "StopUnconfirmed"
+	// ReasonLeftBehind means that something could not be removed.
+	ReasonLeftBehind Reason = "LeftBehind"
+)
