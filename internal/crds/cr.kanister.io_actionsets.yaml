@@ -1,0 +1,678 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: actionsets.cr.kanister.io
+spec:
+  group: cr.kanister.io
+  names:
+    kind: ActionSet
+    listKind: ActionSetList
+    plural: actionsets
+    singular: actionset
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.progress.percentCompleted
+      name: Progress
+      type: string
+    - jsonPath: .status.progress.sizeDownloadedB
+      name: SizeDownloadedB
+      type: integer
+    - jsonPath: .status.progress.sizeUploadedB
+      name: SizeUploadedB
+      type: integer
+    - jsonPath: .status.progress.estimatedDownloadSizeB
+      name: EstimatedDownloadSizeB
+      type: integer
+    - jsonPath: .status.progress.estimatedUploadSizeB
+      name: EstimatedUploadSizeB
+      type: integer
+    - jsonPath: .status.progress.runningPhase
+      name: Running Phase
+      type: string
+    - format: date-time
+      jsonPath: .status.progress.lastTransitionTime
+      name: Last Transition Time
+      type: string
+    - jsonPath: .status.state
+      name: State
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          ActionSet asks for actions to be run once, and records what happened.
+
+          Its status is not a subresource, so a finished set that is applied to another
+          cluster keeps it and does not run again.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: What to run.
+            properties:
+              actions:
+                description: The actions, which run concurrently.
+                items:
+                  description: ActionSpec asks for one action of a Blueprint on one
+                    target.
+                  properties:
+                    artifacts:
+                      additionalProperties:
+                        description: Artifact records where an action put something,
+                          for a later action to read.
+                        properties:
+                          keyValue:
+                            additionalProperties:
+                              type: string
+                            description: Free-form facts, such as a path in the object
+                              store.
+                            type: object
+                          kopiaSnapshot:
+                            description: The JSON text that identifies a Kopia snapshot.
+                            type: string
+                        type: object
+                      description: Becomes .ArtifactsIn in templates.
+                      type: object
+                    blueprint:
+                      description: The Blueprint, in the ActionSet's namespace.
+                      type: string
+                    configMaps:
+                      additionalProperties:
+                        description: ObjectReference names a Kubernetes object.
+                        properties:
+                          apiVersion:
+                            description: The bare version, such as "v1".
+                            type: string
+                          group:
+                            description: The API group; empty for the core group.
+                              A trailing "/" is ignored.
+                            type: string
+                          kind:
+                            description: The kind, compared without case.
+                            type: string
+                          name:
+                            description: The object's name.
+                            type: string
+                          namespace:
+                            description: The object's namespace; empty for a cluster-scoped
+                              object.
+                            type: string
+                          resource:
+                            description: The plural name of the resource, such as
+                              "statefulsets".
+                            type: string
+                        type: object
+                      description: Becomes .ConfigMaps in templates. Each needs name
+                        and namespace.
+                      type: object
+                    name:
+                      description: The action's key in the Blueprint.
+                      type: string
+                    object:
+                      description: |-
+                        The target. Kinds other than StatefulSet, Deployment, DeploymentConfig, PVC
+                        and Namespace need apiVersion and resource.
+                      properties:
+                        apiVersion:
+                          description: The bare version, such as "v1".
+                          type: string
+                        group:
+                          description: The API group; empty for the core group. A
+                            trailing "/" is ignored.
+                          type: string
+                        kind:
+                          description: The kind, compared without case.
+                          type: string
+                        name:
+                          description: The object's name.
+                          type: string
+                        namespace:
+                          description: The object's namespace; empty for a cluster-scoped
+                            object.
+                          type: string
+                        resource:
+                          description: The plural name of the resource, such as "statefulsets".
+                          type: string
+                      type: object
+                    options:
+                      additionalProperties:
+                        type: string
+                      description: Becomes .Options in templates.
+                      type: object
+                    podAnnotations:
+                      additionalProperties:
+                        type: string
+                      description: Annotations for created pods. A phase's win over
+                        these.
+                      type: object
+                    podLabels:
+                      additionalProperties:
+                        type: string
+                      description: Labels for created pods. A phase's win over these.
+                      type: object
+                    podOverride:
+                      description: A strategic merge patch on the spec of created
+                        pods. It wins over a phase's.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    preferredVersion:
+                      description: Empty or a semantic version. Every function has
+                        one version, v0.0.0.
+                      type: string
+                    profile:
+                      description: Becomes .Profile in templates. Needs name and namespace.
+                      properties:
+                        apiVersion:
+                          description: The bare version, such as "v1".
+                          type: string
+                        group:
+                          description: The API group; empty for the core group. A
+                            trailing "/" is ignored.
+                          type: string
+                        kind:
+                          description: The kind, compared without case.
+                          type: string
+                        name:
+                          description: The object's name.
+                          type: string
+                        namespace:
+                          description: The object's namespace; empty for a cluster-scoped
+                            object.
+                          type: string
+                        resource:
+                          description: The plural name of the resource, such as "statefulsets".
+                          type: string
+                      type: object
+                    secrets:
+                      additionalProperties:
+                        description: ObjectReference names a Kubernetes object.
+                        properties:
+                          apiVersion:
+                            description: The bare version, such as "v1".
+                            type: string
+                          group:
+                            description: The API group; empty for the core group.
+                              A trailing "/" is ignored.
+                            type: string
+                          kind:
+                            description: The kind, compared without case.
+                            type: string
+                          name:
+                            description: The object's name.
+                            type: string
+                          namespace:
+                            description: The object's namespace; empty for a cluster-scoped
+                              object.
+                            type: string
+                          resource:
+                            description: The plural name of the resource, such as
+                              "statefulsets".
+                            type: string
+                        type: object
+                      description: Becomes .Secrets in templates. Each needs name
+                        and namespace.
+                      type: object
+                  type: object
+                type: array
+              cancel:
+                description: Stops the running phases, runs the deferPhases and fails
+                  the set.
+                type: boolean
+              timeout:
+                description: |-
+                  How long the set may run, from its launch, before its phases are stopped.
+                  The deferPhases still run. Unset, there is no limit.
+                type: string
+              ttlSecondsAfterFinished:
+                description: |-
+                  Deletes the set this long after it has finished. Unset, the operator's
+                  default applies, which never deletes a set that holds artifacts.
+                format: int32
+                type: integer
+            type: object
+          status:
+            description: What happened. The operator writes it.
+            properties:
+              actions:
+                description: One entry for each of spec.actions, in the same order.
+                items:
+                  description: ActionStatus records the run of one action.
+                  properties:
+                    artifacts:
+                      additionalProperties:
+                        description: Artifact records where an action put something,
+                          for a later action to read.
+                        properties:
+                          keyValue:
+                            additionalProperties:
+                              type: string
+                            description: Free-form facts, such as a path in the object
+                              store.
+                            type: object
+                          kopiaSnapshot:
+                            description: The JSON text that identifies a Kopia snapshot.
+                            type: string
+                        type: object
+                      description: |-
+                        The Blueprint's outputArtifacts: templates until the action has succeeded,
+                        then their values.
+                      type: object
+                    blueprint:
+                      description: The Blueprint's name.
+                      type: string
+                    deferPhase:
+                      description: The deferPhase. Its state is empty when the action
+                        has none.
+                      properties:
+                        attempt:
+                          description: The latest attempt, counted from 1.
+                          format: int32
+                          type: integer
+                        endTime:
+                          description: When the phase became complete or failed.
+                          format: date-time
+                          type: string
+                        exitCode:
+                          description: The exit code of the command that failed.
+                          format: int32
+                          type: integer
+                        lastLines:
+                          description: The last lines that the failed command printed,
+                            with secrets masked.
+                          items:
+                            type: string
+                          type: array
+                        message:
+                          description: Place, cause and fix of the latest failure.
+                          type: string
+                        name:
+                          description: The phase's name.
+                          type: string
+                        output:
+                          description: The phase's outputs, once it has succeeded.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        progress:
+                          description: How far the phase has come.
+                          properties:
+                            estimatedDownloadSizeB:
+                              description: Bytes to download in all, where known.
+                              format: int64
+                              type: integer
+                            estimatedTimeSeconds:
+                              description: Seconds left, where known.
+                              format: int64
+                              type: integer
+                            estimatedUploadSizeB:
+                              description: Bytes to upload in all, where known.
+                              format: int64
+                              type: integer
+                            lastTransitionTime:
+                              description: When these numbers last changed.
+                              format: date-time
+                              type: string
+                            progressPercent:
+                              description: From "0" to "100".
+                              type: string
+                            sizeDownloadedB:
+                              description: Bytes downloaded so far.
+                              format: int64
+                              type: integer
+                            sizeUploadedB:
+                              description: Bytes uploaded so far.
+                              format: int64
+                              type: integer
+                          type: object
+                        reason:
+                          description: Why the phase is in its state.
+                          type: string
+                        run:
+                          description: |-
+                            What the operator needs to rejoin the attempt or clean up after it.
+                            Not for other programs to read.
+                          properties:
+                            checkpoint:
+                              description: The function's own state, as JSON.
+                              type: string
+                            since:
+                              description: When the stage began.
+                              format: date-time
+                              type: string
+                            stage:
+                              description: One of Running, Stopping and Ended.
+                              type: string
+                          type: object
+                        startTime:
+                          description: When the first attempt started.
+                          format: date-time
+                          type: string
+                        state:
+                          description: |-
+                            One of pending, running, complete and failed. A skipped phase is complete,
+                            with the reason Skipped.
+                          type: string
+                        warnings:
+                          description: What did not go as usual, though it need not
+                            have failed the phase.
+                          items:
+                            description: Warning is something about a phase that its
+                              owner should know.
+                            properties:
+                              message:
+                                description: What happened.
+                                type: string
+                              reason:
+                                description: The kind of warning.
+                                type: string
+                            type: object
+                          type: array
+                      type: object
+                    message:
+                      description: The failure of the action itself, such as an artifact
+                        that does not render.
+                      type: string
+                    name:
+                      description: The action's name.
+                      type: string
+                    object:
+                      description: The target.
+                      properties:
+                        apiVersion:
+                          description: The bare version, such as "v1".
+                          type: string
+                        group:
+                          description: The API group; empty for the core group. A
+                            trailing "/" is ignored.
+                          type: string
+                        kind:
+                          description: The kind, compared without case.
+                          type: string
+                        name:
+                          description: The object's name.
+                          type: string
+                        namespace:
+                          description: The object's namespace; empty for a cluster-scoped
+                            object.
+                          type: string
+                        resource:
+                          description: The plural name of the resource, such as "statefulsets".
+                          type: string
+                      type: object
+                    phases:
+                      description: The phases, in order.
+                      items:
+                        description: Phase records the run of one phase.
+                        properties:
+                          attempt:
+                            description: The latest attempt, counted from 1.
+                            format: int32
+                            type: integer
+                          endTime:
+                            description: When the phase became complete or failed.
+                            format: date-time
+                            type: string
+                          exitCode:
+                            description: The exit code of the command that failed.
+                            format: int32
+                            type: integer
+                          lastLines:
+                            description: The last lines that the failed command printed,
+                              with secrets masked.
+                            items:
+                              type: string
+                            type: array
+                          message:
+                            description: Place, cause and fix of the latest failure.
+                            type: string
+                          name:
+                            description: The phase's name.
+                            type: string
+                          output:
+                            description: The phase's outputs, once it has succeeded.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          progress:
+                            description: How far the phase has come.
+                            properties:
+                              estimatedDownloadSizeB:
+                                description: Bytes to download in all, where known.
+                                format: int64
+                                type: integer
+                              estimatedTimeSeconds:
+                                description: Seconds left, where known.
+                                format: int64
+                                type: integer
+                              estimatedUploadSizeB:
+                                description: Bytes to upload in all, where known.
+                                format: int64
+                                type: integer
+                              lastTransitionTime:
+                                description: When these numbers last changed.
+                                format: date-time
+                                type: string
+                              progressPercent:
+                                description: From "0" to "100".
+                                type: string
+                              sizeDownloadedB:
+                                description: Bytes downloaded so far.
+                                format: int64
+                                type: integer
+                              sizeUploadedB:
+                                description: Bytes uploaded so far.
+                                format: int64
+                                type: integer
+                            type: object
+                          reason:
+                            description: Why the phase is in its state.
+                            type: string
+                          run:
+                            description: |-
+                              What the operator needs to rejoin the attempt or clean up after it.
+                              Not for other programs to read.
+                            properties:
+                              checkpoint:
+                                description: The function's own state, as JSON.
+                                type: string
+                              since:
+                                description: When the stage began.
+                                format: date-time
+                                type: string
+                              stage:
+                                description: One of Running, Stopping and Ended.
+                                type: string
+                            type: object
+                          startTime:
+                            description: When the first attempt started.
+                            format: date-time
+                            type: string
+                          state:
+                            description: |-
+                              One of pending, running, complete and failed. A skipped phase is complete,
+                              with the reason Skipped.
+                            type: string
+                          warnings:
+                            description: What did not go as usual, though it need
+                              not have failed the phase.
+                            items:
+                              description: Warning is something about a phase that
+                                its owner should know.
+                              properties:
+                                message:
+                                  description: What happened.
+                                  type: string
+                                reason:
+                                  description: The kind of warning.
+                                  type: string
+                              type: object
+                            type: array
+                        type: object
+                      type: array
+                    reason:
+                      description: Why the action ended; absent until it has.
+                      type: string
+                  type: object
+                type: array
+              conditions:
+                description: Complete and Failed.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              endTime:
+                description: When the set became complete or failed.
+                format: date-time
+                type: string
+              error:
+                description: Why the set failed.
+                properties:
+                  message:
+                    description: Place, cause and fix of each failure, the first one
+                      first.
+                    type: string
+                type: object
+              progress:
+                description: The sum of the phases' progress.
+                properties:
+                  estimatedDownloadSizeB:
+                    description: Bytes to download in all, where known.
+                    format: int64
+                    type: integer
+                  estimatedUploadSizeB:
+                    description: Bytes to upload in all, where known.
+                    format: int64
+                    type: integer
+                  lastTransitionTime:
+                    description: When these numbers last changed.
+                    format: date-time
+                    type: string
+                  percentCompleted:
+                    description: The mean of the phases' progressPercent, rounded
+                      down.
+                    type: string
+                  runningPhase:
+                    description: The phase that started last; absent once the set
+                      has finished.
+                    type: string
+                  sizeDownloadedB:
+                    description: Bytes downloaded so far.
+                    format: int64
+                    type: integer
+                  sizeUploadedB:
+                    description: Bytes uploaded so far.
+                    format: int64
+                    type: integer
+                type: object
+              run:
+                description: What the operator needs to resume the run. Not for other
+                  programs to read.
+                properties:
+                  launch:
+                    description: The frozen launch as JSON, when it is small and holds
+                      nothing private.
+                    type: string
+                  launchSecret:
+                    description: The Secret that holds the frozen launch otherwise.
+                    type: string
+                  revision:
+                    description: Differs for every write, so that a writer notices
+                      another's.
+                    type: string
+                  stop:
+                    description: Cancelled, Deleted or TimedOut, once the run has
+                      been told to stop.
+                    type: string
+                  uid:
+                    description: The set's UID at launch. A copy of the set has another,
+                      and never resumes.
+                    type: string
+                  version:
+                    description: The format of this record, the launch and the attempt
+                      records.
+                    format: int32
+                    type: integer
+                type: object
+              startTime:
+                description: When the set was launched.
+                format: date-time
+                type: string
+              state:
+                description: |-
+                  One of pending, running, complete and failed. The last two appear only
+                  after every deferPhase has ended and every artifact is rendered.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources: {}

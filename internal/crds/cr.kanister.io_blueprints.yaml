@@ -1,0 +1,230 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: blueprints.cr.kanister.io
+spec:
+  group: cr.kanister.io
+  names:
+    kind: Blueprint
+    listKind: BlueprintList
+    plural: blueprints
+    singular: blueprint
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Blueprint describes the actions that can be taken on an application.
+        properties:
+          actions:
+            additionalProperties:
+              description: BlueprintAction is a sequence of phases.
+              properties:
+                configMapNames:
+                  description: Not read; documents the ConfigMaps that the action
+                    expects.
+                  items:
+                    type: string
+                  type: array
+                deferPhase:
+                  description: Runs after the phases, also after a failure, timeout,
+                    cancellation or deletion.
+                  properties:
+                    args:
+                      description: The function's arguments. Every string in them
+                        is a template.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    func:
+                      description: The function, such as KubeExec.
+                      type: string
+                    if:
+                      description: |-
+                        A template that gives "true" or "false". When false, the phase is skipped.
+                        Unset, the phase runs.
+                      type: string
+                    name:
+                      description: The phase's key in .Phases and in status. Unique
+                        within its action.
+                      type: string
+                    objects:
+                      additionalProperties:
+                        description: ObjectReference names a Kubernetes object.
+                        properties:
+                          apiVersion:
+                            description: The bare version, such as "v1".
+                            type: string
+                          group:
+                            description: The API group; empty for the core group.
+                              A trailing "/" is ignored.
+                            type: string
+                          kind:
+                            description: The kind, compared without case.
+                            type: string
+                          name:
+                            description: The object's name.
+                            type: string
+                          namespace:
+                            description: The object's namespace; empty for a cluster-scoped
+                              object.
+                            type: string
+                          resource:
+                            description: The plural name of the resource, such as
+                              "statefulsets".
+                            type: string
+                        type: object
+                      description: Secrets and ConfigMaps for templates, fetched when
+                        the phase starts.
+                      type: object
+                    retry:
+                      description: Tries the phase again after a failure. Unset, it
+                        runs at most once.
+                      properties:
+                        backoff:
+                          description: The pause before each further try. Unset, it
+                            is one second.
+                          type: string
+                        limit:
+                          description: The number of tries after the first.
+                          format: int32
+                          type: integer
+                      type: object
+                    timeout:
+                      description: |-
+                        How long each attempt may run before it is stopped. Unset, the operator's
+                        default applies.
+                      type: string
+                  type: object
+                inputArtifactNames:
+                  description: Not read; documents the artifacts that the action expects.
+                  items:
+                    type: string
+                  type: array
+                kind:
+                  description: Not read; documents the kind of target that the action
+                    expects.
+                  type: string
+                name:
+                  description: Not read; the key in actions names the action.
+                  type: string
+                outputArtifacts:
+                  additionalProperties:
+                    description: Artifact records where an action put something, for
+                      a later action to read.
+                    properties:
+                      keyValue:
+                        additionalProperties:
+                          type: string
+                        description: Free-form facts, such as a path in the object
+                          store.
+                        type: object
+                      kopiaSnapshot:
+                        description: The JSON text that identifies a Kopia snapshot.
+                        type: string
+                    type: object
+                  description: |-
+                    Templates that are rendered into the ActionSet's status once the phases
+                    and the deferPhase have succeeded.
+                  type: object
+                phases:
+                  description: The phases, run in order until one fails.
+                  items:
+                    description: BlueprintPhase is one call of a function.
+                    properties:
+                      args:
+                        description: The function's arguments. Every string in them
+                          is a template.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      func:
+                        description: The function, such as KubeExec.
+                        type: string
+                      if:
+                        description: |-
+                          A template that gives "true" or "false". When false, the phase is skipped.
+                          Unset, the phase runs.
+                        type: string
+                      name:
+                        description: The phase's key in .Phases and in status. Unique
+                          within its action.
+                        type: string
+                      objects:
+                        additionalProperties:
+                          description: ObjectReference names a Kubernetes object.
+                          properties:
+                            apiVersion:
+                              description: The bare version, such as "v1".
+                              type: string
+                            group:
+                              description: The API group; empty for the core group.
+                                A trailing "/" is ignored.
+                              type: string
+                            kind:
+                              description: The kind, compared without case.
+                              type: string
+                            name:
+                              description: The object's name.
+                              type: string
+                            namespace:
+                              description: The object's namespace; empty for a cluster-scoped
+                                object.
+                              type: string
+                            resource:
+                              description: The plural name of the resource, such as
+                                "statefulsets".
+                              type: string
+                          type: object
+                        description: Secrets and ConfigMaps for templates, fetched
+                          when the phase starts.
+                        type: object
+                      retry:
+                        description: Tries the phase again after a failure. Unset,
+                          it runs at most once.
+                        properties:
+                          backoff:
+                            description: The pause before each further try. Unset,
+                              it is one second.
+                            type: string
+                          limit:
+                            description: The number of tries after the first.
+                            format: int32
+                            type: integer
+                        type: object
+                      timeout:
+                        description: |-
+                          How long each attempt may run before it is stopped. Unset, the operator's
+                          default applies.
+                        type: string
+                    type: object
+                  type: array
+                secretNames:
+                  description: Not read; documents the Secrets that the action expects.
+                  items:
+                    type: string
+                  type: array
+              type: object
+            description: The actions, by the name that an ActionSet asks for.
+            type: object
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+        type: object
+    served: true
+    storage: true

@@ -1,0 +1,38 @@
+// Package suggest finds what a mistyped name may have meant.
+package suggest
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/agext/levenshtein"
+)
+
+// No name that Davit knows is longer, and comparing costs the product of the lengths.
+const maxNameLength = 256
+
+// Nearest returns the known name that is most like name, if one is close.
+func Nearest(name string, known []string) (string, bool) {
+	if len(name) > maxNameLength {
+		return "", false
+	}
+	nearest, best := "", max(2, len(name)/3)+1
+	for _, candidate := range known {
+		if distance := levenshtein.Distance(strings.ToLower(name), strings.ToLower(candidate), nil); distance < best {
+			nearest, best = candidate, distance
+		}
+	}
+	return nearest, nearest != ""
+}
+
+// Among is the fix for a name that is not among the known ones.
+func Among(name string, known []string) string {
+	if len(known) == 0 {
+		return "there is none to choose from"
+	}
+	list := strings.Join(known, ", ")
+	if nearest, ok := Nearest(name, known); ok {
+		return fmt.Sprintf("did you mean %q? Use one of: %s", nearest, list)
+	}
+	return "use one of: " + list
+}
