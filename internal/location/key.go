@@ -1,0 +1,64 @@
+package location
+
+import (
+	"path"
+	"strings"
+	"unicode/utf8"
+)
+
+// S3, GCS and Azure all stop at this many bytes or characters.
+const maxKeyLength = 1024
+
+// key is the prefix and p joined as a cleaned path without a leading slash.
+func (l Location) key(p string) (string, error) {
+	key := strings.TrimPrefix(path.Join(l.Prefix, p), "/")
+	switch {
+	case key == "" || key == ".":
+		return "", invalid("the path %q names no object; give the object's name", p)
+	case climbs(key):
+		return "", invalid("the path %q climbs out of the bucket", p)
+	case len(key) > maxKeyLength:
+		return "", invalid("the prefix and path make a key of %d bytes, and the limit is %d", len(key), maxKeyLength)
+	case !utf8.ValidString(key) || strings.ContainsAny(key, "\x00\r\n"):
+		return "", invalid("the key %q holds a line break, a zero byte or invalid UTF-8; remove it", key)
+	}
+	return key, nil
+}
+
+// root is what every key below the prefix starts with.
+func (l Location) root() string {
+	return strings.TrimPrefix(strings.TrimSuffix(path.Clean("/"+l.Prefix), "/")+"/", "/")
+}
+
+// folderKey is what the keys below dir start with.
+func (l Location) folderKey(dir string) (string, error) {
+	switch clean := relative(dir); {
+	case clean == ".":
+		return l.root(), nil
+	case climbs(clean):
+		return "", invalid("the folder %q climbs out of the Profile's prefix", dir)
+	}
+	key, err := l.key(dir)
+	return key + "/", err
+}
+
+// deletableKey guards against templates that rendered to nothing. Blueprints often
+// start their paths with the bucket's name, so that name alone counts as nothing too.
+func (l Location) deletableKey(p string) (string, error) {
+	switch clean := relative(p); {
+	case clean == "." || clean == l.Bucket:
+		return "", invalid("refusing to delete %q, which stands for all that the Profile holds; name one object or folder", p)
+	case climbs(clean):
+		return "", invalid("refusing to delete %q, which climbs out of the Profile's prefix", p)
+	}
+	return l.key(p)
+}
+
+// kanisterKey is the other spelling under which Kanister may have stored key.
+func (l Location) kanisterKey(key string) (old string, differs bool) {
+	return strings.ReplaceAll(key, " ", "+"), l.Type == Azure && strings.Contains(key, " ")
+}
+
+func relative(p string) string { return path.Clean(strings.TrimLeft(p, "/")) }
+
+func climbs(clean string) bool { return clean == ".." || strings.HasPrefix(clean, "../") }
