@@ -28,6 +28,8 @@ type Right struct {
 	Resource string
 	// Namespace is empty for a cluster-scoped resource.
 	Namespace string
+	// Name is the one object that the call is for, if known. A role may grant by name.
+	Name string
 }
 
 func (r Right) String() string {

@@ -353,6 +353,10 @@ spec:
                             checkpoint:
                               description: The function's own state, as JSON.
                               type: string
+                            func:
+                              description: The function, which can stop and clean
+                                up the attempt even if the launch is lost.
+                              type: string
                             since:
                               description: When the stage began.
                               format: date-time
@@ -491,6 +495,10 @@ spec:
                             properties:
                               checkpoint:
                                 description: The function's own state, as JSON.
+                                type: string
+                              func:
+                                description: The function, which can stop and clean
+                                  up the attempt even if the launch is lost.
                                 type: string
                               since:
                                 description: When the stage began.

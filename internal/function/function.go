@@ -58,7 +58,8 @@ type Spec[A, S any] struct {
 	// Rejoin goes on from the saved state. It starts nothing that may have started.
 	Rejoin func(ctx context.Context, attempt *Attempt[S]) (Outputs, error)
 	// Stop ends what a failed attempt started, and returns nil only once that is
-	// seen to be dead, or never to have started. It may be repeated. Optional.
+	// seen to be dead, or never to have started. It may be repeated; an error with
+	// the reason StopUnconfirmed says that repeating cannot help. Optional.
 	Stop func(ctx context.Context, attempt *Attempt[S]) error
 	// Clean removes what the attempt left. It may be repeated. Optional.
 	Clean func(ctx context.Context, attempt *Attempt[S]) error

@@ -186,6 +186,8 @@ type AttemptRecord struct {
 	Stage AttemptStage `json:"stage"`
 	// When the stage began.
 	Since metav1.MicroTime `json:"since"`
+	// The function, which can stop and clean up the attempt even if the launch is lost.
+	Func string `json:"func"`
 	// The function's own state, as JSON.
 	Checkpoint string `json:"checkpoint,omitempty"`
 }
