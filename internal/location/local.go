@@ -32,7 +32,9 @@ func (f folder) in(do func(root *os.Root) error) error {
 	return do(root)
 }
 
-func isAbsent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
+func isAbsent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
 
 func (f folder) put(ctx context.Context, key string, content *part, ifAbsent bool) error {
 	file, err := f.create(key, ifAbsent)
