@@ -1,0 +1,105 @@
+# docs/install.md explains these values, and what becomes of Kanister's.
+
+image:
+  repository: davit
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One replica works; the others wait to take over.
+replicas: 1
+
+nameOverride: ""
+fullnameOverride: ""
+
+rbac:
+  create: true
+  # The namespaces, besides its own, where the operator may run phases. They must exist.
+  targetNamespaces: []
+  # More rules, in the operator's namespace and in each target namespace.
+  extraRules: []
+  # More rules, for the whole cluster.
+  extraClusterRules: []
+
+serviceAccount:
+  create: true
+  # Empty means the release's full name.
+  name: ""
+  annotations: {}
+
+controller:
+  logLevel: info
+  # Whether the operator applies its CRDs when it starts.
+  updateCRDs: true
+  metrics:
+    enabled: false
+  service:
+    insecuredPort: 8000
+
+# The defaults of the live settings, which the davit-config Secret or ConfigMap overrides.
+# Empty means the operator's own default.
+config:
+  caCerts: ""
+  # A proxy URL that holds credentials belongs in the davit-config Secret, and is refused here.
+  httpProxy: ""
+  httpsProxy: ""
+  noProxy: ""
+  dangerousSkipTLSVerify: ""
+  # Empty means controller.logLevel.
+  logLevel: ""
+  maxConcurrentPhases: ""
+  phaseTimeout: ""
+  podStartTimeout: ""
+  finishedSetTTL: ""
+  # Empty means the operator's own image.
+  kandoImage: ""
+  toolsImage: ""
+
+# Gives the pods that phases create the default service account and no token.
+secureDefaultsForJobPods: false
+
+# Serves the probes and /metrics.
+healthCheckPort: 8081
+livenessProbe:
+  enabled: true
+  httpGet:
+    path: /healthz
+  initialDelaySeconds: 0
+  periodSeconds: 10
+  timeoutSeconds: 5
+  failureThreshold: 6
+  successThreshold: 1
+readinessProbe:
+  enabled: true
+  httpGet:
+    path: /readyz
+  initialDelaySeconds: 0
+  periodSeconds: 2
+  timeoutSeconds: 5
+  failureThreshold: 3
+  successThreshold: 1
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 1000
+  runAsGroup: 3000
+  fsGroup: 2000
+  seccompProfile:
+    type: RuntimeDefault
+containerSecurityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+resources: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+podLabels: {}
+podAnnotations: {}
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
