@@ -1,0 +1,69 @@
+# docs/development.md explains the targets and their variables.
+
+# The same flags everywhere, so that build, test, vet and lint share one build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := -trimpath
+
+MODULE := github.com/davit/davit
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+COMMIT := $(shell git rev-parse HEAD 2>/dev/null || echo unknown)
+# The commit's date, so that the same source gives the same bytes.
+DATE := $(shell git log -1 --format=%cI 2>/dev/null || echo unknown)
+STAMP := $(MODULE)/internal/version
+LDFLAGS := -s -w -X $(STAMP).Version=$(VERSION) -X $(STAMP).GitCommit=$(COMMIT) -X $(STAMP).BuildDate=$(DATE)
+
+ARCH ?= $(shell go env GOARCH)
+IMAGE ?= davit:dev
+PKG ?= ./...
+TAGS := e2e,full,bench
+
+CLUSTER := test/cluster/cluster
+GO_TEST := $(CLUSTER) with go test -count=1 -timeout=80m
+ONLY := $(if $(RUN),-check.f='$(RUN)')
+DEMO := CLUSTER_NAME=$${CLUSTER_NAME:-davit-demo} CLUSTER_PORT=$${CLUSTER_PORT:-16451}
+
+.PHONY: build image generate verify-generated vet lint test test-full chaos bench demo demo-down cluster-up cluster-down
+
+build:
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+image:
+	GOOS=linux GOARCH=$(ARCH) go build -ldflags '$(LDFLAGS)' -o dist/linux-$(ARCH)/ ./cmd/...
+	go run ./hack/image -arch $(ARCH) -tag $(IMAGE) -o dist/davit-image.tar dist/linux-$(ARCH)
+
+generate:
+	"$$(hack/tool controller-gen)" object crd paths=./pkg/apis/... output:crd:dir=internal/crds
+	go generate ./...
+
+verify-generated:
+	hack/unchanged-by $(MAKE) --no-print-directory generate
+
+vet:
+	go vet -tags $(TAGS) $(PKG)
+
+lint:
+	"$$(hack/tool golangci-lint)" run $(PKG)
+
+test:
+	$(GO_TEST) -tags e2e $(PKG) $(ONLY) $(ARGS)
+
+test-full:
+	$(GO_TEST) -tags e2e,full $(PKG) $(ONLY) $(ARGS)
+
+chaos:
+	$(GO_TEST) -tags e2e -v ./test/chaos -runs=$(or $(RUNS),200) $(if $(SEED),-seed=$(SEED)) $(ARGS)
+
+bench:
+	$(GO_TEST) -tags e2e,bench -p 1 -v ./test/bench/$(or $(AREA),...) $(ONLY) $(ARGS)
+
+demo: image
+	$(DEMO) IMAGE=$(IMAGE) hack/demo
+
+demo-down:
+	$(DEMO) $(CLUSTER) down
+
+cluster-up:
+	$(CLUSTER) up
+
+cluster-down:
+	$(CLUSTER) down
