@@ -117,6 +117,8 @@ func asciiJSON(text string) string {
 
 var (
 	quoteRuns    = regexp.MustCompile(`'+`)
+	// shellQuoted is what the template function shellQuote does.
+	shellQuoted = strings.NewReplacer(`'`, `'\''`, `$`, `$''`)
 	doubleQuoted = strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`, "`", "\\`")
 )
 
@@ -126,7 +128,7 @@ func shellForms(text string) []string {
 	inner := strings.Trim(text, "'")
 	return []string{
 		strings.ReplaceAll(inner, "'", `'\''`), strings.ReplaceAll(inner, "'", `'"'"'`), quoteRuns.ReplaceAllString(inner, `'"$0"'`),
-		doubleQuoted.Replace(text), dollarQuoted(text, true), dollarQuoted(text, false),
+		shellQuoted.Replace(inner), doubleQuoted.Replace(text), dollarQuoted(text, true), dollarQuoted(text, false),
 	}
 }
 
