@@ -36,7 +36,7 @@ type child struct {
 
 // startChild calls fail as soon as the command fails.
 func startChild(cmd *cobra.Command, args []string, stdin io.Reader, stdout io.Writer, fail func(error)) (*child, error) {
-	command := exec.Command(args[0], args[1:]...) //nolint:gosec,noctx // Running it is the point, and kill ends it.
+	command := exec.Command(args[0], args[1:]...)
 	command.Stdin, command.Stdout, command.Stderr = stdin, stdout, cmd.ErrOrStderr()
 	// In a group of its own, it could not ask for a password at a terminal.
 	command.SysProcAttr = childAttributes(!isTerminal(cmd.InOrStdin()))

@@ -20,7 +20,7 @@ type replacement struct {
 
 func newReplacement(target string, mode os.FileMode) (*replacement, error) {
 	temporary := filepath.Join(filepath.Dir(target), ".kando-"+rand.Text())
-	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode) //nolint:gosec // The user names the file.
+	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return nil, fmt.Errorf("create a file in %s: %w", filepath.Dir(target), errors.Unwrap(err))
 	}
@@ -82,7 +82,7 @@ func writeFile(target string, write func(io.Writer) error) error {
 
 // writeInPlace is for devices and pipes, which must not be replaced.
 func writeInPlace(target string, write func(io.Writer) error) error {
-	file, err := os.OpenFile(target, os.O_WRONLY|os.O_APPEND, 0) //nolint:gosec // The user names the file.
+	file, err := os.OpenFile(target, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ func installCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			self, err := os.Open(name) //nolint:gosec // This program.
+			self, err := os.Open(name)
 			if err != nil {
 				return err
 			}
@@ -103,7 +103,7 @@ type certificates struct {
 }
 
 func (c *certificates) addFile(name string) (found bool) {
-	text, err := os.ReadFile(name) //nolint:gosec // The image names its own roots.
+	text, err := os.ReadFile(name)
 	return err == nil && c.addPEM(text)
 }
 

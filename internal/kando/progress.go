@@ -47,7 +47,7 @@ func downloading(done, total int64) output.Progress {
 
 func isTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd())) //nolint:gosec // A descriptor fits.
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // reportProgress prints markers under the operator, a bar on a terminal, and

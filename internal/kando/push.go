@@ -105,7 +105,7 @@ func openSource(cmd *cobra.Command, name string, command []string, fail func(err
 	if info.IsDir() {
 		return nil, 0, fmt.Errorf("%s is a folder; to push an archive of it, end the command with: -- tar -c FOLDER", name)
 	}
-	file, err := os.Open(name) //nolint:gosec // The user names the file.
+	file, err := os.Open(name)
 	return file, info.Size(), err
 }
 

@@ -25,7 +25,7 @@ func (s *store) get(ctx context.Context, key string) (*Object, error) {
 
 // resumingReader goes on from the same byte of the same version after a cut.
 type resumingReader struct {
-	ctx          context.Context //nolint:containedctx // Read takes none.
+	ctx          context.Context // Read takes none.
 	store        *store
 	key, version string
 	body         io.ReadCloser

@@ -83,7 +83,7 @@ func oauthError(service string, err error) error {
 
 // entraToken trades the pod's token for one of Azure Storage, as Azure Workload Identity sets it up.
 func entraToken(ctx context.Context, client *http.Client) (*oauth2.Token, error) {
-	assertion, err := os.ReadFile(os.Getenv("AZURE_FEDERATED_TOKEN_FILE")) //nolint:gosec // The pod names its own token.
+	assertion, err := os.ReadFile(os.Getenv("AZURE_FEDERATED_TOKEN_FILE"))
 	if err != nil {
 		return nil, err
 	}

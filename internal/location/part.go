@@ -1,7 +1,7 @@
 package location
 
 import (
-	"crypto/md5" //nolint:gosec // The stores' check against damage in transit.
+	"crypto/md5"
 	"hash"
 	"io"
 	"slices"
@@ -47,7 +47,7 @@ func (p *part) addTo(digest hash.Hash) {
 }
 
 func (p *part) md5() []byte {
-	digest := md5.New() //nolint:gosec // See the import.
+	digest := md5.New()
 	p.addTo(digest)
 	return digest.Sum(nil)
 }

@@ -47,7 +47,7 @@ func (s *store) retry(ctx context.Context, request func() error) error {
 			s.onRetry(s.explain("reach", s.location.root(), err))
 		}
 		select {
-		case <-time.After(pause/2 + rand.N(pause/2)): //nolint:gosec // Jitter.
+		case <-time.After(pause/2 + rand.N(pause/2)):
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}

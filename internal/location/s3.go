@@ -3,7 +3,7 @@ package location
 import (
 	"cmp"
 	"context"
-	"crypto/md5" //nolint:gosec // S3 defines an upload's ETag by it.
+	"crypto/md5"
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
@@ -218,7 +218,7 @@ func (u *s3Upload) send(ctx context.Context, p *part) error {
 	digest := base64.StdEncoding.EncodeToString(p.md5())
 	output, err := s3Call(ctx, u.bucket, u.bucket.client.UploadPart, func() *s3.UploadPartInput {
 		return &s3.UploadPartInput{
-			Bucket: u.bucket.name, Key: u.key, UploadId: u.id, PartNumber: new(int32(p.number)), //nolint:gosec // At most 10,000.
+			Bucket: u.bucket.name, Key: u.key, UploadId: u.id, PartNumber: new(int32(p.number)),
 			Body: p.reader(), ContentLength: &p.size, ContentMD5: &digest,
 		}
 	}, unsignedPayload)
@@ -234,7 +234,7 @@ func (u *s3Upload) send(ctx context.Context, p *part) error {
 func (u *s3Upload) commit(ctx context.Context, count int) error {
 	parts := make([]types.CompletedPart, count)
 	for i := range parts {
-		parts[i] = types.CompletedPart{PartNumber: new(int32(i + 1)), ETag: new(u.etags[i+1])} //nolint:gosec // At most 10,000.
+		parts[i] = types.CompletedPart{PartNumber: new(int32(i + 1)), ETag: new(u.etags[i+1])}
 	}
 	output, err := s3Call(ctx, u.bucket, u.bucket.client.CompleteMultipartUpload, func() *s3.CompleteMultipartUploadInput {
 		return &s3.CompleteMultipartUploadInput{Bucket: u.bucket.name, Key: u.key, UploadId: u.id, MultipartUpload: &types.CompletedMultipartUpload{Parts: parts}}
@@ -254,7 +254,7 @@ func (u *s3Upload) commit(ctx context.Context, count int) error {
 
 // confirm finds out whether a commit whose answer was lost took effect.
 func (u *s3Upload) confirm(ctx context.Context, count int, otherwise error) error {
-	digest := md5.New() //nolint:gosec // See the import.
+	digest := md5.New()
 	for number := 1; number <= count; number++ {
 		sum, err := hex.DecodeString(strings.Trim(u.etags[number], `"`))
 		if err != nil {

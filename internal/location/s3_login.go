@@ -67,7 +67,7 @@ func podIdentity(agent string) aws.CredentialsProvider {
 	return endpointcreds.New(agent, func(o *endpointcreds.Options) {
 		o.HTTPClient, o.Retryer = direct.client(), aws.NopRetryer{}
 		o.AuthorizationTokenProvider = endpointcreds.TokenProviderFunc(func() (string, error) {
-			token, err := os.ReadFile(os.Getenv("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE")) //nolint:gosec // The pod names its own token.
+			token, err := os.ReadFile(os.Getenv("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"))
 			return strings.TrimSpace(string(token)), err
 		})
 	})
