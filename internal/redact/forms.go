@@ -116,9 +116,9 @@ func asciiJSON(text string) string {
 }
 
 var (
-	quoteRuns    = regexp.MustCompile(`'+`)
+	quoteRuns = regexp.MustCompile(`'+`)
 	// shellQuoted is what the template function shellQuote does.
-	shellQuoted = strings.NewReplacer(`'`, `'\''`, `$`, `$''`)
+	shellQuoted  = strings.NewReplacer(`'`, `'\''`, `$`, `$''`)
 	doubleQuoted = strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`, "`", "\\`")
 )
 

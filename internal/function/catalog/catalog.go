@@ -3,11 +3,13 @@ package catalog
 
 import (
 	"github.com/davit/davit/internal/function"
+	"github.com/davit/davit/internal/function/task"
 )
 
 // All returns every function.
 func All() function.Catalog {
 	return function.NewCatalog(
-	// One family to a line.
+		// One family to a line.
+		task.KubeTask, task.PrepareData, task.MultiContainerRun,
 	)
 }
