@@ -9,6 +9,7 @@ package function
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 
@@ -29,6 +30,10 @@ const (
 	// before its first side effect, so with nothing saved, Start is called again.
 	Reattach
 )
+
+// ErrNotStarted is what Rejoin returns when it has proof that the work, or a part
+// of it, never began. Start is then called on the same Attempt, with its State kept.
+var ErrNotStarted = errors.New("the attempt had not started")
 
 // Outputs are the results of a phase: strings, or int64 for a count.
 type Outputs = v1alpha1.JSONMap
