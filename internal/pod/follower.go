@@ -139,6 +139,7 @@ func (f *follower) toTheEnd(ctx context.Context, clean bool) error {
 			// Once may be a broken answer.
 			if misses++; misses == 2 {
 				f.rotated()
+				f.out.Rewind()
 				return nil
 			}
 			continue
