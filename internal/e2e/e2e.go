@@ -8,6 +8,7 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -21,9 +22,8 @@ import (
 	"gopkg.in/check.v1"
 )
 
-// Patience is how long a wait lasts before it fails the test. It is generous
-// because the machine may be loaded; a test that passes does not pay for it.
-const Patience = 3 * time.Minute
+// The default is generous because the machine may be loaded. A test that passes does not pay for it.
+var patience = flag.Duration("patience", 3*time.Minute, "how long a wait lasts before it fails an end-to-end test")
 
 var cleanups struct {
 	sync.Mutex
@@ -64,7 +64,7 @@ func Eventually(c *check.C, what string, probe func() error) {
 }
 
 func await(probe func() error) error {
-	deadline := time.Now().Add(Patience)
+	deadline := time.Now().Add(*patience)
 	for pause := 20 * time.Millisecond; ; pause = min(pause*3/2, 400*time.Millisecond) {
 		if err := probe(); err == nil || time.Now().After(deadline) {
 			return err

@@ -126,7 +126,7 @@ func (k *Cluster) AwaitPod(c *check.C, namespace, name string) *corev1.Pod {
 		if pod, err = k.Clientset.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{}); err != nil {
 			return err
 		}
-		return Unless(isReady(pod), "its status is %s", asYAML(pod.Status))
+		return Unless(isReady(pod), "its status is %s", YAML(pod.Status))
 	})
 	return pod
 }

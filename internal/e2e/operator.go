@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -118,12 +119,12 @@ func (op *Operator) AwaitReady(c *check.C) {
 		}
 		for _, pod := range pods {
 			if !isReady(&pod) {
-				return fmt.Errorf("pod %s: %s", pod.Name, asYAML(pod.Status))
+				return fmt.Errorf("pod %s: %s", pod.Name, YAML(pod.Status))
 			}
 		}
 		want, status := *deployment.Spec.Replicas, deployment.Status
 		return Unless(status.ObservedGeneration == deployment.Generation && status.UpdatedReplicas == want && len(pods) == int(want),
-			"%d pods; deployment: %s", len(pods), asYAML(status))
+			"%d pods; deployment: %s", len(pods), YAML(status))
 	})
 	if err != nil {
 		c.Fatalf("the operator is not ready: %v\n%s", err, op.logTail(""))
@@ -158,10 +159,22 @@ func (op *Operator) leader() (*corev1.Pod, error) {
 	return nil, fmt.Errorf("the lease is held by %q, which is no ready pod", holder)
 }
 
+func containerID(pod *corev1.Pod) string {
+	_, id, _ := strings.Cut(pod.Status.ContainerStatuses[0].ContainerID, "://")
+	return id
+}
+
+// PeakMemory returns the most that the leader's process has had resident, in MiB.
+func (op *Operator) PeakMemory(c *check.C) float64 {
+	pod := op.Leader(c)
+	const peak = `awk '/^VmHWM/ {print $2}' "/proc/$(ctr -n k8s.io tasks list | awk -v id="$1" '$1 == id {print $2}')/status"`
+	kib := op.On(c, pod.Spec.NodeName, "sh", "-c", peak, "sh", containerID(pod))
+	return must(strconv.ParseFloat(strings.TrimSpace(kib), 64))(c) / 1024
+}
+
 // Signal sends a signal, such as "STOP", to the process of an operator's pod.
 func (op *Operator) Signal(pod *corev1.Pod, signal string) error {
-	_, id, _ := strings.Cut(pod.Status.ContainerStatuses[0].ContainerID, "://")
-	_, err := output(script("on", pod.Spec.NodeName, "ctr", "-n", "k8s.io", "tasks", "kill", "-s", "SIG"+signal, id))
+	_, err := output(script("on", pod.Spec.NodeName, "ctr", "-n", "k8s.io", "tasks", "kill", "-s", "SIG"+signal, containerID(pod)))
 	return err
 }
 
@@ -181,7 +194,7 @@ func (op *Operator) Kill(c *check.C) {
 			return err
 		}
 		now, before := pod.Status.ContainerStatuses[0], killed.Status.ContainerStatuses[0]
-		return Unless(now.RestartCount > before.RestartCount && now.Ready, "its status is %s", asYAML(now))
+		return Unless(now.RestartCount > before.RestartCount && now.Ready, "its status is %s", YAML(now))
 	})
 }
 
@@ -223,7 +236,8 @@ func (op *Operator) Shell(c *check.C, pod, script string) string {
 	return strings.TrimSpace(op.Kubectl(c, "exec", "-n", op.Target, pod, "--", "sh", "-c", script))
 }
 
-func asYAML(value any) string {
+// YAML shows a value in the report of a failure.
+func YAML(value any) string {
 	text, err := yaml.Marshal(value)
 	if err != nil {
 		return err.Error()

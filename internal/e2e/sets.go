@@ -151,8 +151,11 @@ func (k *Cluster) NothingLabelled(key, value string) error {
 }
 
 // Cancel sets spec.cancel.
-func (s *Set) Cancel(c *check.C) {
-	fatalIf(c, s.op.Client.Patch(ctx, s.ActionSet, merge(`{"spec":{"cancel":true}}`)))
+func (s *Set) Cancel(c *check.C) { fatalIf(c, s.TryCancel()) }
+
+// TryCancel is Cancel for a time when the API server may be away.
+func (s *Set) TryCancel() error {
+	return s.op.Client.Patch(ctx, s.ActionSet, merge(`{"spec":{"cancel":true}}`))
 }
 
 // Delete asks for the set's deletion, and does not wait for it.
@@ -187,7 +190,7 @@ func (s *Set) Report() string {
 
 // CheckCommentString lets a set stand as the comment of c.Check, which then shows its status.
 func (s *Set) CheckCommentString() string {
-	return fmt.Sprintf("status of %s:\n%.8000s\n", s.Name, asYAML(s.Status))
+	return fmt.Sprintf("status of %s:\n%.8000s\n", s.Name, YAML(s.Status))
 }
 
 // Quote returns text as a YAML scalar.
