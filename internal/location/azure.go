@@ -78,7 +78,17 @@ func (c *azureContainer) get(ctx context.Context, key string, offset int64, vers
 	if err != nil {
 		return nil, conditionFailed(azureError(err), ErrChanged)
 	}
+	if isFolder(response.Metadata) {
+		_ = response.Body.Close()
+		return nil, &refusal{kind: ErrNotFound}
+	}
 	return &download{body: response.Body, length: *cmp.Or(response.ContentLength, new(int64(-1))), version: string(valueOf(response.ETag))}, nil
+}
+
+// An account with a hierarchical namespace shows its folders as empty blobs. The
+// name's case differs between a listing and a header.
+func isFolder(metadata map[string]*string) bool {
+	return valueOf(cmp.Or(metadata["hdi_isfolder"], metadata["Hdi_isfolder"])) == "true"
 }
 
 func valueOf[T any](pointer *T) T { return *cmp.Or(pointer, new(T)) }
@@ -94,8 +104,7 @@ func (c *azureContainer) list(ctx context.Context, prefix, token string) ([]Entr
 	}
 	var page []Entry
 	for _, item := range valueOf(response.Segment).BlobItems {
-		// An account with a hierarchical namespace lists its folders too.
-		if valueOf(item.Metadata["hdi_isfolder"]) != "true" {
+		if !isFolder(item.Metadata) {
 			properties := valueOf(item.Properties)
 			page = append(page, Entry{Path: valueOf(item.Name), Size: valueOf(properties.ContentLength), Modified: valueOf(properties.LastModified)})
 		}

@@ -158,6 +158,11 @@ func (b *s3Bucket) get(ctx context.Context, key string, offset int64, version st
 	if err != nil {
 		return nil, conditionFailed(err, ErrChanged)
 	}
+	// SeaweedFS serves a folder like this, and a restore must not take it for an empty dump.
+	if aws.ToInt64(output.ContentLength) == 0 && aws.ToString(output.ETag) == `""` {
+		_ = output.Body.Close()
+		return nil, &refusal{kind: ErrNotFound}
+	}
 	return &download{body: output.Body, length: *cmp.Or(output.ContentLength, new(int64(-1))), version: aws.ToString(output.ETag)}, nil
 }
 

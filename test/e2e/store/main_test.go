@@ -1,0 +1,37 @@
+//go:build e2e
+
+// Package store tests the stores, kando, LocationDelete and the PostgreSQL Blueprint against real servers.
+package store
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"gopkg.in/check.v1"
+
+	"github.com/davit/davit/internal/e2e"
+)
+
+func TestMain(m *testing.M) { e2e.Main(m) }
+func Test(t *testing.T)     { check.TestingT(t) }
+
+const mib = 1 << 20
+
+// noise returns bytes that differ for each size, and never repeat within themselves.
+func noise(size int) []byte {
+	content := make([]byte, size)
+	_, _ = rand.NewChaCha8(sha256.Sum256(fmt.Append(nil, size))).Read(content)
+	return content
+}
+
+// fingerprint keeps a failed check from printing megabytes.
+func fingerprint(content []byte) string {
+	return fmt.Sprintf("%d bytes, SHA-256 %x", len(content), sha256.Sum256(content))
+}
+
+func checkIs(c *check.C, err, kind error) {
+	c.Check(errors.Is(err, kind), check.Equals, true, check.Commentf("want %q, got: %v", kind, err))
+}
