@@ -56,6 +56,8 @@ type Action struct {
 	Phases []*Phase
 	// ArtifactTexts are the templates of outputArtifacts.
 	ArtifactTexts []Text
+	// Mutates says that a template may change what later ones see.
+	Mutates bool
 
 	artifacts map[string]v1alpha1.Artifact
 	templates map[string]*render.Template
@@ -151,6 +153,7 @@ func (c *compiler) collect(into *[]Text) visitor {
 				return source, nil
 			}
 			c.action.templates[source] = template
+			c.action.Mutates = c.action.Mutates || template.Mutates
 		}
 		*into = append(*into, Text{path, template})
 		return source, nil

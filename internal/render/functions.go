@@ -126,10 +126,11 @@ func shellQuote(value any) (string, error) {
 	return "'" + strings.NewReplacer(`'`, `'\''`, `$`, `$''`).Replace(text) + "'", nil
 }
 
+var mutators = []string{"set", "unset", "merge", "mergeOverwrite", "mustMerge", "mustMergeOverwrite"}
+
 func isImpure(function string) bool {
 	switch function {
-	case "now", "ago", "uuidv4", "shuffle", "getHostByName", "bcrypt", "htpasswd", "encryptAES",
-		"set", "unset", "merge", "mergeOverwrite", "mustMerge", "mustMergeOverwrite":
+	case "now", "ago", "uuidv4", "shuffle", "getHostByName", "bcrypt", "htpasswd", "encryptAES":
 		return true
 	}
 	return strings.HasPrefix(function, "rand") || strings.HasPrefix(function, "gen")

@@ -107,7 +107,8 @@ func (t *Template) inspectValue(node parse.Node, s scope) {
 	case *parse.ChainNode:
 		t.inspectValue(node.Node, s)
 	case *parse.IdentifierNode:
-		t.Impure = t.Impure || isImpure(node.Ident)
+		t.Mutates = t.Mutates || slices.Contains(mutators, node.Ident)
+		t.Impure = t.Impure || t.Mutates || isImpure(node.Ident)
 	}
 }
 

@@ -26,8 +26,10 @@ type Template struct {
 	Text string
 	// Refs are the values that the template reads.
 	Refs []Ref
-	// Impure says that two runs on the same data may differ, or change the data.
+	// Impure says that two runs on the same data may differ.
 	Impure bool
+	// Mutates says that a run may change the data.
+	Mutates bool
 
 	parsed *template.Template
 }

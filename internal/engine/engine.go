@@ -1,0 +1,121 @@
+// Package engine runs ActionSets. It decides each step from the set's status
+// alone, stores what it is about to do, and only then does it, so a run can be
+// taken up by another process at any moment.
+package engine
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/davit/davit/internal/access"
+	"github.com/davit/davit/internal/config"
+	"github.com/davit/davit/internal/function"
+	"github.com/davit/davit/internal/logging"
+	"github.com/davit/davit/internal/param"
+	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+)
+
+// FormatVersion is the version of status.run, the frozen launch and the checkpoints.
+const FormatVersion = 1
+
+// Engine holds what all runs share.
+type Engine struct {
+	Cluster   *function.Cluster
+	Functions function.Catalog
+	Reader    param.Reader
+	Rights    Rights
+	Config    func() *config.Snapshot
+	Queue     *Queue
+	Log       *logging.Log
+	Observer  Observer
+	Patience  Patience
+}
+
+// Rights answers whether the engine may make a call.
+type Rights interface {
+	Allowed(ctx context.Context, right access.Right) (bool, error)
+}
+
+// Patience says how long the engine waits for things.
+type Patience struct {
+	// Write is how long a change may wait for the next write, to share it.
+	Write time.Duration
+	// Stop and Clean bound the tries to end an attempt and to remove what it left.
+	Stop, Clean time.Duration
+	// Rejoin is given to an attempt whose time ran out while no engine was watching,
+	// to show that it had ended in time.
+	Rejoin time.Duration
+	// DeletedDefer bounds a deferPhase without a timeout once its set is deleted.
+	DeletedDefer time.Duration
+}
+
+// DefaultPatience is what the docs state.
+var DefaultPatience = Patience{
+	Write: time.Second, Stop: 2 * time.Minute, Clean: 2 * time.Minute, Rejoin: 5 * time.Second, DeletedDefer: 10 * time.Minute,
+}
+
+// Store keeps one run. The engine never calls Save concurrently.
+type Store interface {
+	// Save makes the status durable, and waits out outages. While hold is true,
+	// the set must outlast a deletion.
+	Save(ctx context.Context, status *v1alpha1.ActionSetStatus, hold bool) error
+	// PutLaunch keeps a launch that is too large or too private for status, and names it.
+	PutLaunch(ctx context.Context, launch []byte) (string, error)
+	GetLaunch(ctx context.Context, name string) ([]byte, error)
+	// DeleteLaunch succeeds if the launch is absent.
+	DeleteLaunch(ctx context.Context, name string) error
+}
+
+// What a Store answers when trying again cannot help.
+var (
+	ErrGone       = errors.New("the set no longer exists")
+	ErrSuperseded = errors.New("another writer has changed the run")
+	ErrTooLarge   = errors.New("the set is too large to store")
+)
+
+// ErrNewerFormat means that the run is left alone, for the release that began it.
+var ErrNewerFormat = errors.New("a newer release of Davit began this run; upgrade the operator again to finish it")
+
+// Observer hears what runs do. It must not block.
+type Observer interface {
+	Observe(Event)
+}
+
+// EventKind is what happened.
+type EventKind int
+
+// The kinds of event.
+const (
+	ActionStarted EventKind = iota
+	PhaseStarted
+	PhaseSkipped
+	PhaseCompleted
+	PhaseWarned
+	PhaseRetrying
+	PhaseFailed
+	// ActionFailed is a failure outside the phases.
+	ActionFailed
+	// SetRefused means that nothing of the set ran.
+	SetRefused
+	// SetFinished comes once the final state is durable.
+	SetFinished
+)
+
+// Event is one thing that a run did. Its message holds no secret.
+type Event struct {
+	Kind EventKind
+	// Set is the set as the run received it.
+	Set     *v1alpha1.ActionSet
+	Message string
+	Reason  v1alpha1.Reason
+
+	Action, Blueprint string
+	// Phase, Func and Deferred are set for the events of a phase.
+	Phase, Func string
+	Deferred    bool
+	// Took is set when a phase has completed or failed.
+	Took time.Duration
+	// Status is set for SetFinished.
+	Status *v1alpha1.ActionSetStatus
+}

@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/davit/davit/internal/failure"
+	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+)
+
+// describe writes a failure into the phase, masked and within the limits of status.
+func (p *phase) describe(own *v1alpha1.Phase, err error) {
+	cause := failure.From(err)
+	own.Reason, own.ExitCode, own.LastLines = cause.Reason, cause.ExitCode, nil
+	for _, line := range cause.LastLines {
+		own.LastLines = append(own.LastLines, clip(p.masker.Mask(line), maxLineBytes))
+	}
+	cause.LastLines = nil
+	if cause = p.inPhase(p.plan, cause); p.plan.Retries > 0 && own.Attempt > 0 {
+		cause.At("attempt %d of %d", own.Attempt, p.plan.Retries+1)
+	}
+	own.Message = clip(p.masker.Mask(cause.Error()), maxMessageBytes)
+}
+
+func fullMessage(own *v1alpha1.Phase) string {
+	if len(own.LastLines) == 0 {
+		return own.Message
+	}
+	return own.Message + "\nlast lines of output:\n" + strings.Join(own.LastLines, "\n")
+}
+
+// beginStop records a failure. Stopping a command destroys the evidence of how it
+// ended, so the failure is stored first.
+func (p *phase) beginStop(err error) {
+	p.change(func(own *v1alpha1.Phase) {
+		p.describe(own, err)
+		own.Run.Stage, own.Run.Since = v1alpha1.AttemptStopping, metav1.NowMicro()
+	})
+}
+
+// confirmStop sees the failed attempt dead, so that neither a retry nor the
+// deferPhase overlaps it.
+func (p *phase) confirmStop(ctx context.Context) error {
+	var unconfirmed error
+	if p.mayHaveActed() {
+		if err := p.record.flush(ctx); err != nil {
+			return err
+		}
+		unconfirmed = p.insist(ctx, p.Patience.Stop, func(ctx context.Context) error {
+			if err := p.open(); err != nil {
+				return failure.New(v1alpha1.ReasonStopUnconfirmed, "%w", err)
+			}
+			return p.call.Stop(ctx)
+		})
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if unconfirmed != nil {
+		p.warn(v1alpha1.ReasonStopUnconfirmed, fmt.Sprintf("what the phase started was not seen to end, and may still run: %v", unconfirmed))
+	} else if status := p.status(); p.mayRetry(status) {
+		p.change(func(own *v1alpha1.Phase) {
+			own.Reason = v1alpha1.ReasonRetrying
+			own.Run.Stage, own.Run.Since = v1alpha1.AttemptEnded, metav1.NowMicro()
+		})
+		p.tell(PhaseRetrying, status.Reason, fullMessage(&status))
+		return nil
+	}
+	p.giveUp(ctx, nil)
+	return nil
+}
+
+func (p *phase) mayRetry(status v1alpha1.Phase) bool {
+	switch status.Reason {
+	case v1alpha1.ReasonTemplateFailed, v1alpha1.ReasonInvalidArgument, v1alpha1.ReasonInvalidBlueprint, v1alpha1.ReasonInvalidActionSet:
+		// The same input would fail the same way.
+		return false
+	default:
+		return status.Attempt <= p.plan.Retries && (p.plan.Deferred || p.stopCause() == nil)
+	}
+}
+
+// giveUp fails the phase for good, with err or else with the failure that it has.
+func (p *phase) giveUp(ctx context.Context, err error) {
+	var reason v1alpha1.Reason
+	var message string
+	change := p.record.change(func(status *v1alpha1.ActionSetStatus) {
+		own := p.in(status)
+		if err != nil {
+			if own.Message != "" {
+				addError(status, fullMessage(own))
+			}
+			p.describe(own, err)
+		}
+		own.State, own.EndTime = v1alpha1.StateFailed, now()
+		reason, message = own.Reason, fullMessage(own)
+		addError(status, message)
+		for _, warning := range own.Warnings {
+			if warning.Reason == v1alpha1.ReasonStopUnconfirmed {
+				addError(status, warning.Message)
+			}
+		}
+		p.endAttempt(own)
+	})
+	p.tell(PhaseFailed, reason, message)
+	p.cleanLater(ctx, change)
+}

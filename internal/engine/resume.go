@@ -1,0 +1,119 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/davit/davit/internal/blueprint"
+	"github.com/davit/davit/internal/failure"
+	"github.com/davit/davit/internal/param"
+	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+)
+
+// resume rebuilds the actions from what was stored, and restarts pending cleanups.
+func (r *Run) resume(ctx context.Context) ([]*action, error) {
+	stored := r.set.Status
+	launch, lost := r.thaw(ctx)
+	r.deadline = launch.Deadline
+	actions := make([]*action, len(stored.Actions))
+	for i := range stored.Actions {
+		status := &stored.Actions[i]
+		frozen := frozenAction{Spec: v1alpha1.ActionSpec{Name: status.Name, Blueprint: status.Blueprint, Object: status.Object}}
+		if lost == nil {
+			frozen = launch.Actions[i]
+		}
+		a := r.newAction(i, frozen)
+		err := lost
+		if err == nil {
+			err = a.restore(ctx, status)
+		}
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		if err != nil {
+			a.makeDo(status, err)
+		}
+		actions[i] = a
+		for index, phase := range PhasesOf(status) {
+			if phase.State.Finished() && phase.Run != nil {
+				a.newPhase(index).cleanLater(ctx, 0)
+			}
+		}
+	}
+	if !stored.State.Finished() {
+		r.log.Info("Resuming ActionSet")
+	}
+	return actions, nil
+}
+
+// restore gives templates what they had before the restart.
+func (a *action) restore(ctx context.Context, status *v1alpha1.ActionStatus) error {
+	if faults := a.compile(); len(faults) > 0 {
+		return faults[0].err
+	}
+	if fresh := a.initialStatus(); len(fresh.Phases) != len(status.Phases) || (fresh.DeferPhase.State == "") != (status.DeferPhase.State == "") {
+		return fmt.Errorf("status does not list the phases of the action %q", a.Spec.Name)
+	}
+	a.buildParams(ctx)
+	for index, stored := range PhasesOf(status) {
+		phase := a.plan.Phases[index]
+		switch {
+		case stored.Reason == v1alpha1.ReasonSkipped:
+			a.publish(phase, &param.Phase{}, nil)
+		case stored.State != v1alpha1.StatePending:
+			// What cannot be read now fails only the templates that use it.
+			_ = a.readObjects(ctx, phase)
+			if stored.State == v1alpha1.StateComplete {
+				a.setOutput(phase, stored.Output)
+			}
+		}
+	}
+	return nil
+}
+
+// makeDo prepares an action whose launch is lost. What it has started can still be
+// stopped and cleaned up, but nothing more can start.
+func (a *action) makeDo(status *v1alpha1.ActionStatus, cause error) {
+	a.lost = failure.New(v1alpha1.ReasonInterrupted, "the run's frozen launch cannot be used: %w", cause).
+		WithFix("check by hand what its phases did and what its deferPhase would undo, then create a new set")
+	a.params = &param.Params{Phases: map[string]*param.Phase{}, DeferPhase: &param.Phase{}}
+	a.plan = &blueprint.Action{Path: blueprint.Path{"actions", status.Name}}
+	for index, stored := range PhasesOf(status) {
+		phase := &blueprint.Phase{Index: index, Deferred: index == len(status.Phases), Path: a.plan.Path.Key("phases").Index(index)}
+		if phase.Name = stored.Name; phase.Deferred {
+			phase.Path = a.plan.Path.Key("deferPhase")
+		}
+		a.plan.Phases = append(a.plan.Phases, phase)
+	}
+}
+
+// disown fails a running set that has no launch under its own UID. Kanister
+// stranded it, or it is a copy; either way nobody knows what its phases did.
+func (r *Run) disown() error {
+	var refused error
+	r.record.change(func(status *v1alpha1.ActionSetStatus) {
+		var loose []string
+		for i := range status.Actions {
+			action := &status.Actions[i]
+			action.Reason = v1alpha1.ReasonInterrupted
+			for _, phase := range PhasesOf(action) {
+				phase.Run = nil
+				if phase.State == v1alpha1.StateRunning {
+					phase.State, phase.Reason, phase.Message = v1alpha1.StateFailed, v1alpha1.ReasonInterrupted, "its outcome is unknown"
+					loose = append(loose, fmt.Sprintf("the command or pod (label createdBy=kanister) of the phase %q may still run", phase.Name))
+				}
+			}
+			if action.DeferPhase.State == v1alpha1.StatePending {
+				loose = append(loose, fmt.Sprintf("the deferPhase %q of the action %q has not run", action.DeferPhase.Name, action.Name))
+			}
+		}
+		fix := "create a new set to run it again"
+		if len(loose) > 0 {
+			fix = "check what may need cleaning (" + strings.Join(loose, "; ") + "), then " + fix
+		}
+		refused = r.refuse(status, failure.New(v1alpha1.ReasonInterrupted,
+			"the set is %q, but Davit did not launch it, so nothing of it runs: another operator stranded it, or it is a copy", status.State).WithFix("%s", fix))
+	})
+	return refused
+}
