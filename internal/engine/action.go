@@ -146,6 +146,8 @@ func (a *action) inPhase(phase *blueprint.Phase, err *failure.Error) *failure.Er
 }
 
 func (a *action) newEnv(log *logging.Log, id string, recorder function.Recorder) *function.Env {
+	// A task can print the proxy that it is given.
+	a.masker.Add(a.Config().SecretValues()...)
 	return &function.Env{
 		Cluster: a.Cluster, Recorder: recorder, ID: id,
 		Set: owner.Set{Namespace: a.set.Namespace, Name: a.set.Name, UID: a.set.UID}, SetLabels: a.set.Labels,

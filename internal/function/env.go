@@ -29,6 +29,22 @@ type Cluster struct {
 	SecurePodDefaults bool
 }
 
+// NewCluster makes the clients. They have no rate limit of their own: the limit on
+// concurrent phases bounds the load, and the API server has its flow control.
+func NewCluster(restConfig *rest.Config, namespace string) (*Cluster, error) {
+	cluster := &Cluster{REST: rest.CopyConfig(restConfig), Namespace: namespace}
+	cluster.REST.QPS = -1
+	connection, err := rest.HTTPClientFor(cluster.REST)
+	if err != nil {
+		return nil, err
+	}
+	if cluster.Client, err = kubernetes.NewForConfigAndClient(cluster.REST, connection); err != nil {
+		return nil, err
+	}
+	cluster.Dynamic, err = dynamic.NewForConfigAndClient(cluster.REST, connection)
+	return cluster, err
+}
+
 // Env is everything that one attempt of one phase may use.
 type Env struct {
 	*Cluster

@@ -1,0 +1,92 @@
+package controller
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/davit/davit/internal/logging"
+	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+)
+
+// isSettled reports whether a set is finished and cleaned up after.
+func isSettled(set *v1alpha1.ActionSet) bool {
+	return set.Status != nil && set.Status.State.Finished() && !slices.Contains(set.Finalizers, Finalizer)
+}
+
+// slim drops what the operator never reads, since settled sets pile up by the
+// thousand. Their spec keeps only its TTL, and their status loses the phases.
+func slim(object any) (any, error) {
+	if accessor, err := meta.Accessor(object); err == nil {
+		accessor.SetManagedFields(nil)
+	}
+	set, ok := object.(*v1alpha1.ActionSet)
+	if !ok || !isSettled(set) {
+		return object, nil
+	}
+	delete(set.Annotations, corev1.LastAppliedConfigAnnotation)
+	if set.Spec != nil {
+		set.Spec = &v1alpha1.ActionSetSpec{TTLSecondsAfterFinished: set.Spec.TTLSecondsAfterFinished}
+	}
+	set.Status.Conditions, set.Status.Run, set.Status.Error = nil, nil, v1alpha1.Error{}
+	for i := range set.Status.Actions {
+		action := &set.Status.Actions[i]
+		action.Phases, action.DeferPhase, action.Message = nil, v1alpha1.Phase{}, ""
+	}
+	return set, nil
+}
+
+// endOf is when a set finished, as far as its status tells; Kanister kept no end time.
+func endOf(set *v1alpha1.ActionSet) time.Time {
+	switch status := set.Status; {
+	case status.EndTime != nil:
+		return status.EndTime.Time
+	case status.Progress.LastTransitionTime != nil:
+		return status.Progress.LastTransitionTime.Time
+	}
+	return set.CreationTimestamp.Time
+}
+
+// holdsArtifacts reports whether the set may be a backup's only record. The
+// artifacts of an action that is known to have failed are only templates.
+func holdsArtifacts(set *v1alpha1.ActionSet) bool {
+	return slices.ContainsFunc(set.Status.Actions, func(action v1alpha1.ActionStatus) bool {
+		return len(action.Artifacts) > 0 && (action.Reason == "" || action.Reason == v1alpha1.ReasonSucceeded)
+	})
+}
+
+// expiryOf returns when a settled set is to be deleted, if ever.
+func expiryOf(set *v1alpha1.ActionSet, defaultTTL *time.Duration) (time.Time, bool) {
+	var ttl time.Duration
+	switch {
+	case set.Spec != nil && set.Spec.TTLSecondsAfterFinished != nil:
+		ttl = time.Duration(*set.Spec.TTLSecondsAfterFinished) * time.Second
+	case defaultTTL != nil && !holdsArtifacts(set):
+		ttl = *defaultTTL
+	default:
+		return time.Time{}, false
+	}
+	// A copy of an old set gets its whole time in this cluster.
+	from := slices.MaxFunc([]time.Time{endOf(set), set.CreationTimestamp.Time}, time.Time.Compare)
+	return from.Add(ttl), ttl >= 0
+}
+
+func (r *setReconciler) expire(ctx context.Context, set *v1alpha1.ActionSet) (reconcile.Result, error) {
+	expiry, expires := expiryOf(set, r.settings.Snapshot().FinishedSetTTL)
+	if !expires || set.DeletionTimestamp != nil {
+		return reconcile.Result{}, nil
+	}
+	if wait := time.Until(expiry); wait > 0 {
+		return reconcile.Result{RequeueAfter: wait}, nil
+	}
+	err := r.cached.Delete(ctx, set.DeepCopy(), client.Preconditions{UID: &set.UID, ResourceVersion: &set.ResourceVersion})
+	if err == nil {
+		r.log.WithField(logging.FieldActionSet, set.Name).Info("Deleted the ActionSet at the end of its TTL")
+	}
+	return reconcile.Result{}, ignoreChanged(err)
+}
