@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/davit/davit/internal/access"
-	"github.com/davit/davit/internal/config"
 	"github.com/davit/davit/internal/function"
 )
 
@@ -35,7 +34,7 @@ var kandoOnPath = []string{"/usr/local/bin/kando", "/bin/kando"}
 var bundleVariables = []string{"SSL_CERT_FILE", "CURL_CA_BUNDLE", "AWS_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS"}
 
 // equip gives the containers the settings in force and, where needed, kando.
-func (p *plan) equip(env *function.Env, injectKando bool, keys sourceKeys) error {
+func (p *plan) equip(env *function.Env, injectKando bool, keys sourceKeys) {
 	settings := env.Config()
 	spec := &p.pod.Spec
 	bundles := map[string]string{}
@@ -63,7 +62,7 @@ func (p *plan) equip(env *function.Env, injectKando bool, keys sourceKeys) error
 		if trusts {
 			if bundles[container.Image] == "" {
 				bundles[container.Image] = fmt.Sprintf("%s/ca-%d.pem", toolsDir, len(helpers))
-				helpers = append(helpers, trustHelper(container, len(helpers), bundles[container.Image], settings))
+				helpers = appendTrustHelpers(helpers, container, bundles[container.Image], settings.CACerts)
 			}
 			for _, name := range bundleVariables {
 				add(bundles[container.Image], name)
@@ -78,17 +77,12 @@ func (p *plan) equip(env *function.Env, injectKando bool, keys sourceKeys) error
 		container.Env = append(added, container.Env...)
 	}
 	if len(helpers) == 0 && !injectKando {
-		return nil
-	}
-	if len(helpers) > 0 && checkString(settings.CACerts) != nil {
-		return invalid("caCerts has %d bytes, and a pod can be given 128 KiB", len(settings.CACerts)).
-			WithFix("keep only your own authorities in %s; images bring the public ones", config.Name)
+		return
 	}
 	install := helper("kando", &spec.Containers[0], imageKando, "install", toolsDir)
 	install.Image, install.ImagePullPolicy = settings.KandoImage, corev1.PullIfNotPresent
 	spec.InitContainers = slices.Concat([]corev1.Container{install}, helpers, spec.InitContainers)
 	spec.Volumes = append(spec.Volumes, corev1.Volume{Name: toolsVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
-	return nil
 }
 
 // settingVar returns the variable for a setting. A proxy's login travels by Secret.
@@ -117,11 +111,32 @@ func helper(name string, like *corev1.Container, command ...string) corev1.Conta
 	}
 }
 
-// trustHelper runs on the container's own image, since only there are its roots to be found.
-func trustHelper(container *corev1.Container, n int, bundle string, settings *config.Snapshot) corev1.Container {
-	trust := helper(fmt.Sprintf("trust-%d", n), container, InjectedKando, "trust-bundle", bundle)
-	trust.Env = []corev1.EnvVar{{Name: "DAVIT_CA_CERTS", Value: Literal(settings.CACerts)}}
-	return trust
+// appendTrustHelpers adds the init containers that write a container's bundle. They
+// run on its own image, since only there are its roots to be found.
+func appendTrustHelpers(helpers []corev1.Container, container *corev1.Container, bundle, certificates string) []corev1.Container {
+	for i, some := range splitCertificates(certificates) {
+		trust := helper(fmt.Sprintf("trust-%d", len(helpers)), container, InjectedKando, "trust-bundle", bundle)
+		trust.Env = []corev1.EnvVar{{Name: "DAVIT_CA_CERTS", Value: Literal(some)}}
+		if i > 0 {
+			trust.Env = append(trust.Env, corev1.EnvVar{Name: "SSL_CERT_FILE", Value: bundle})
+		}
+		helpers = append(helpers, trust)
+	}
+	return helpers
+}
+
+// splitCertificates divides PEM into pieces that fit a variable. People paste whole public bundles, which do not.
+func splitCertificates(text string) []string {
+	const end = "-----END CERTIFICATE-----"
+	var pieces []string
+	for len(text) > maxString-nameRoom {
+		cut := strings.LastIndex(text[:maxString-nameRoom], end)
+		if cut < 0 || !strings.Contains(text[cut+len(end):], end) {
+			return append(pieces, text[:maxString-nameRoom])
+		}
+		pieces, text = append(pieces, text[:cut+len(end)]), text[cut+len(end):]
+	}
+	return append(pieces, text)
 }
 
 func mountKando(container *corev1.Container) {

@@ -153,9 +153,7 @@ func (s Spec) plan(env *function.Env, keys sourceKeys) (*plan, error) {
 		}
 		p.moveSecrets(container, env)
 	}
-	if err := p.equip(env, s.InjectKando, keys); err != nil {
-		return nil, err
-	}
+	p.equip(env, s.InjectKando, keys)
 	return p, nil
 }
 
