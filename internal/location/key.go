@@ -42,9 +42,10 @@ func (l Location) folderKey(dir string) (string, error) {
 	return key + "/", err
 }
 
-// deletableKey guards against templates that rendered to nothing. Blueprints often
-// start their paths with the bucket's name, so that name alone counts as nothing too.
-func (l Location) deletableKey(p string) (string, error) {
+// DeletableKey returns the key that Delete would remove. It guards against
+// templates that rendered to nothing. Blueprints often start their paths with the
+// bucket's name, so that name alone counts as nothing too.
+func (l Location) DeletableKey(p string) (string, error) {
 	switch clean := relative(p); {
 	case clean == "." || clean == l.Bucket:
 		return "", invalid("refusing to delete %q, which stands for all that the Profile holds; name one object or folder", p)

@@ -145,7 +145,14 @@ func (s *store) Put(ctx context.Context, path string, source io.Reader) error {
 	if err != nil {
 		return err
 	}
-	return s.explain("write", key, s.put(ctx, key, source))
+	err = s.put(ctx, key, source)
+	if hasCode(err, "AccessDenied") {
+		// Some S3 servers say this to a write into a bucket that is missing.
+		if _, _, listing := s.driver.list(ctx, key+"/", ""); errors.Is(listing, ErrNoBucket) {
+			err = listing
+		}
+	}
+	return s.explain("write", key, err)
 }
 
 func (s *store) Create(ctx context.Context, path string, content []byte) error {
@@ -243,7 +250,7 @@ func (s *store) list(ctx context.Context, prefix string) iter.Seq2[Entry, error]
 }
 
 func (s *store) Delete(ctx context.Context, path string) error {
-	key, err := s.location.deletableKey(path)
+	key, err := s.location.DeletableKey(path)
 	if err != nil {
 		return err
 	}

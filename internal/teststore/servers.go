@@ -39,10 +39,12 @@ func (s *Server) startSeaweedFS(c *check.C) {
 	NoError(c, os.WriteFile(users, fmt.Appendf(nil, `{"identities": [
 		{"name": "admin", "credentials": [{"accessKey": "admin", "secretKey": %[2]q}], "actions": ["Admin"]},
 		{"name": "tests", "credentials": [{"accessKey": %[1]q, "secretKey": %[2]q}], "actions": ["Read", "Write", "List"]}]}`, pair.ID, pair.Secret), 0o600))
+	// SeaweedFS makes no volume in its first 15 seconds, but loads an empty one: a header of format 3.
+	NoError(c, os.WriteFile(filepath.Join(folder, Bucket+"_1.dat"), []byte{3, 0, 0, 0, 0, 0, 0, 0}, 0o600))
+	NoError(c, os.WriteFile(filepath.Join(folder, Bucket+"_1.idx"), nil, 0o600))
 	command := []string{
 		e2e.Tool(c, "conda", "weed", "seaweedfs=4.18"), "-logdir=" + folder, "server", "-dir=" + folder, "-ip=" + e2e.Host,
-		"-master.peers=none", "-master.electionTimeout=200ms", "-master.heartbeatInterval=50ms",
-		"-master.telemetry=false", "-master.volumeSizeLimitMB=8192", "-volume.max=100", "-volume.minFreeSpace=100MiB",
+		"-master.peers=none", "-master.telemetry=false", "-master.volumeSizeLimitMB=8192", "-volume.max=100", "-volume.minFreeSpace=100MiB",
 		"-s3", "-s3.config=" + users, "-s3.port.iceberg=0",
 		"-s3.localSocket=" + filepath.Join(folder, "s3.sock"), "-filer.localSocket=" + filepath.Join(folder, "filer.sock"),
 	}
@@ -56,11 +58,18 @@ func (s *Server) startSeaweedFS(c *check.C) {
 		command = append(command, fmt.Sprintf("-%s=%d", flag, port))
 	}
 	s.serve(c, ports[0], nil, command...)
+	s.stops = append(s.stops, func() {
+		for _, port := range ports {
+			sockets, _ := filepath.Glob(fmt.Sprintf("/tmp/seaweedfs-*-%d.sock", port)) // No flag moves these.
+			for _, socket := range sockets {
+				_ = os.Remove(socket)
+			}
+		}
+	})
 	e2e.Eventually(c, "SeaweedFS to create a bucket", func() error {
 		_, err := s.S3(c).CreateBucket(context.Background(), &s3.CreateBucketInput{Bucket: new(Bucket)})
 		return err
 	})
-	// The first write waits for volumes to be made, which no test should pay for.
 	e2e.Eventually(c, "SeaweedFS to take an object", func() error {
 		return s.Direct(c, s.Profile()).Put(context.Background(), "warm", strings.NewReader(strings.Repeat("up", 1<<20)))
 	})

@@ -56,7 +56,7 @@ func (s *TransferSuite) SetUpSuite(c *check.C) {
 	s.env = []string{
 		"input=" + input, "kando=" + e2e.Build(c, "./cmd/kando"), "KANDO_PROFILE=" + teststore.JSON(profile),
 		"rclone=" + e2e.Tool(c, "conda", "rclone", "rclone=1.73"), "remote=:s3:" + teststore.Bucket + "/" + profile.Location.Prefix,
-		"RCLONE_CONFIG=/dev/null", "RCLONE_S3_PROVIDER=SeaweedFS", "RCLONE_S3_ENDPOINT=" + profile.Location.Endpoint,
+		"RCLONE_CONFIG=/dev/null", "RCLONE_S3_PROVIDER=SeaweedFS", "RCLONE_S3_NO_CHECK_BUCKET=true", "RCLONE_S3_ENDPOINT=" + profile.Location.Endpoint,
 		"RCLONE_S3_ACCESS_KEY_ID=" + profile.Credential.KeyPair.ID, "RCLONE_S3_SECRET_ACCESS_KEY=" + profile.Credential.KeyPair.Secret,
 	}
 }
