@@ -3,6 +3,7 @@ package catalog
 
 import (
 	"github.com/davit/davit/internal/function"
+	"github.com/davit/davit/internal/function/location"
 	"github.com/davit/davit/internal/function/task"
 )
 
@@ -10,6 +11,7 @@ import (
 func All() function.Catalog {
 	return function.NewCatalog(
 		// One family to a line.
+		location.Delete,
 		task.KubeTask, task.PrepareData, task.MultiContainerRun,
 	)
 }
