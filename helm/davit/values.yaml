@@ -32,8 +32,6 @@ controller:
   logLevel: info
   # Whether the operator applies its CRDs when it starts.
   updateCRDs: true
-  metrics:
-    enabled: false
   service:
     insecuredPort: 8000
 

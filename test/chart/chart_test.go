@@ -182,7 +182,7 @@ tolerations: [{key: backup, operator: Exists}]`
 	c.Check(pod.Spec.Tolerations, check.HasLen, 1)
 	c.Check(pod.Labels["app.kubernetes.io/name"]+" "+pod.Labels["app.kubernetes.io/component"], check.Equals, "davit operator")
 	for name, want := range map[string]string{
-		"LOG_LEVEL": "debug", "CREATEORUPDATE_CRDS": "false", "KANISTER_METRICS_ENABLED": "true",
+		"LOG_LEVEL": "debug", "CREATEORUPDATE_CRDS": "false",
 		"SECURE_DEFAULTS_FOR_JOB_PODS": "true", "HEALTH_CHECK_PORT": "9000", "LIVENESS_PATH": "/alive",
 	} {
 		c.Check(variable(pod, name), check.Equals, want)

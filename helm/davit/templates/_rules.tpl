@@ -9,6 +9,13 @@
 - apiGroups: [""]
   resources: [secrets, configmaps]
   verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [davit-config-status]
+  verbs: [update]
 - apiGroups: ["", events.k8s.io]
   resources: [events]
   verbs: [create, patch]
@@ -55,13 +62,11 @@
 
 {{- define "davit.clusterRules" -}}
 {{- if eq (toString .Values.controller.updateCRDs) "true" }}
-- apiGroups: [apiextensions.k8s.io]
-  resources: [customresourcedefinitions]
-  verbs: [create]
+{{- /* Server-side apply names what it creates, so even create can be limited by name. */}}
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
   resourceNames: [actionsets.cr.kanister.io, blueprints.cr.kanister.io, profiles.cr.kanister.io]
-  verbs: [get, update, patch]
+  verbs: [create, patch]
 {{- end }}
 {{- with .Values.rbac.extraClusterRules }}
 {{ toYaml . }}

@@ -44,8 +44,6 @@ spec:
               value: {{ .Values.controller.updateCRDs | quote }}
             - name: LOG_LEVEL
               value: {{ .Values.controller.logLevel | quote }}
-            - name: KANISTER_METRICS_ENABLED
-              value: {{ .Values.controller.metrics.enabled | quote }}
             - name: SECURE_DEFAULTS_FOR_JOB_PODS
               value: {{ .Values.secureDefaultsForJobPods | quote }}
             - name: HEALTH_CHECK_PORT
