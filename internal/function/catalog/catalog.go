@@ -3,6 +3,7 @@ package catalog
 
 import (
 	"github.com/davit/davit/internal/function"
+	"github.com/davit/davit/internal/function/exec"
 	"github.com/davit/davit/internal/function/location"
 	"github.com/davit/davit/internal/function/task"
 )
@@ -12,6 +13,7 @@ func All() function.Catalog {
 	return function.NewCatalog(
 		// One family to a line.
 		location.Delete,
+		exec.KubeExec, exec.KubeExecAll,
 		task.KubeTask, task.PrepareData, task.MultiContainerRun,
 	)
 }

@@ -1,0 +1,168 @@
+package supervise
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/davit/davit/internal/access"
+	"github.com/davit/davit/internal/function"
+	"github.com/davit/davit/internal/remote"
+)
+
+// An operator may die just after it has stored the record, while the shell that
+// will make the journal is still starting. So an absent journal is looked for again.
+const (
+	absentLooks = 3
+	absentPause = 500 * time.Millisecond
+)
+
+// runner is one call of Start or Rejoin.
+type runner struct {
+	*Exec
+	Options
+	// command is nil in Rejoin.
+	command *Command
+	// follower keeps the place in the journal from one connection to the next.
+	follower *follower
+	absences int
+}
+
+// try takes the command as far as one connection allows.
+func (r *runner) try(ctx context.Context) error {
+	open := r.resume
+	if r.idle {
+		open = r.begin
+	}
+	box, pod, err := open(ctx)
+	switch {
+	case r.idle && isShellMissing(err):
+		r.hangUp()
+		return r.runWithoutShell(ctx)
+	case err != nil:
+		return err
+	case box.journal == journalClaimed:
+		r.idle = false
+		r.session.send(ctx, "attach")
+	case box.journal == journalFresh && r.command == nil:
+		r.hangUp()
+		return function.ErrNotStarted
+	case box.journal == journalFresh:
+		if err := r.launch(ctx, box, pod); err != nil {
+			return &cut{cause: err}
+		}
+	case r.idle:
+		return r.runWithoutJournal(ctx, box)
+	default:
+		r.hangUp()
+		if r.absences++; r.absences == absentLooks {
+			return r.interrupted("its journal is gone")
+		}
+		return &cut{cause: errors.Join(errors.New("no journal yet"), access.Sleep(ctx, absentPause))}
+	}
+	if r.follower == nil {
+		r.follower = newFollower(r)
+	}
+	return r.follower.follow(ctx)
+}
+
+// begin opens a session for a command that has not been sent, and stores the record.
+//
+// The store happens while the runtime starts the shell, so it costs no time. It comes
+// after the request for a journal, so that a stored record has a journal to tell
+// whether its command started.
+func (r *runner) begin(ctx context.Context) (container, *corev1.Pod, error) {
+	via := r.reach(r.Env)
+	pod, err := r.dialRunning(ctx, via)
+	if err != nil {
+		return container{}, nil, err
+	}
+	r.load(ctx, via.folders(), fmt.Sprintf("[ $state = absent ] && create %s; greet", quoteAll(offClaims(via.folders(), pod, r.Container))))
+	r.update(func() { r.PodUID, r.ContainerID = pod.UID, containerStatus(pod, r.Container).ContainerID })
+	if err := r.Save(ctx); err != nil {
+		return container{}, nil, err
+	}
+	box, err := r.session.greeting(ctx)
+	if err != nil {
+		return container{}, nil, &cut{cause: err}
+	}
+	return box, pod, nil
+}
+
+// dialRunning opens a session in a running container, and returns its pod.
+func (r *runner) dialRunning(ctx context.Context, via cluster) (*corev1.Pod, error) {
+	var dialErr error
+	dialed := make(chan struct{})
+	dial := func() {
+		defer close(dialed)
+		r.session, dialErr = r.dialShell(ctx, via)
+	}
+	named := r.Container != ""
+	if named {
+		go dial()
+	}
+	pod, err := via.pod(ctx, r.Target)
+	if named {
+		<-dialed
+	}
+	var name string
+	if err == nil {
+		name, err = containerName(pod, r.Container)
+	}
+	if err == nil {
+		r.update(func() { r.Container = name })
+		err = notRunning(pod, r.Target)
+	}
+	if err != nil {
+		r.hangUp()
+		return nil, err
+	}
+	if !named {
+		dial()
+	}
+	return pod, dialErr
+}
+
+// resume opens a session for a command that may have been sent.
+func (r *runner) resume(ctx context.Context) (container, *corev1.Pod, error) {
+	via := r.reach(r.Env)
+	pod, err := r.lookUp(ctx, via)
+	if ended, ok := errors.AsType[*gone](err); ok {
+		return container{}, nil, r.interrupted("%w", ended)
+	} else if err != nil {
+		return container{}, nil, err
+	}
+	box, err := r.reopen(ctx, via)
+	return box, pod, err
+}
+
+// launch sends the command.
+func (r *runner) launch(ctx context.Context, box container, pod *corev1.Pod) error {
+	start := r.command.launch(box) + "; start"
+	var helper []string
+	folders := r.reach(r.Env).folders()
+	if box.init.mindsOrphans() {
+		var err error
+		if _, helper, err = r.session.ask(ctx, chooseReaper+"; adopt "+quoteAll(offClaims(folders, pod, r.Container)), "adopted"); err != nil {
+			return err
+		}
+	}
+	r.idle = false
+	if len(helper) == 0 {
+		r.session.send(ctx, start)
+	} else {
+		r.load(ctx, folders, fmt.Sprintf(`rm -f %s; [ "$dir" ] || exit 0; reaper=reaper; %s`, quote(strings.Join(helper, " ")), start))
+	}
+	return nil
+}
+
+// isShellMissing reports whether `sh` could not be run. Some runtimes say so, and
+// others give an exit code. One above 128 is a signal, which says nothing of the image.
+func isShellMissing(err error) bool {
+	exit, exited := errors.AsType[*remote.ExitError](err)
+	return isMissingProgram(err) || exited && (exit.Code <= 128 || exit.Code == 255)
+}

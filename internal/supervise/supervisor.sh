@@ -1,0 +1,247 @@
+# The container's half of supervised exec. docs/exec.md describes the protocol.
+#
+# The operator runs `sh -s NAME`, sends these functions on stdin, and then calls them.
+# It sets $name (the journal's), $token (starts each reply) and $trailer (ends each stream).
+#
+# - Whole-line comments and indentation are removed before sending.
+# - Variables are lower-case: the operator restores any such that the container exports.
+# - Whatever may be orphaned exits 0, since PID 1 may take another status for a crash.
+# - Each fork costs about 1% of an exec.
+
+say() { printf '%s%s\n' "$token" "$*"; }
+
+# ours PID: is the process a supervisor of this journal? A bare PID may have been reused.
+ours() {
+	text=
+	read -r text <"/proc/$1/cmdline"
+	case $text in *"$name"*) ;; *) return 1 ;; esac
+}
+
+# program NAME: sets $path to what exec would run. `command -v` would also find builtins.
+program() {
+	path=$1 rest=$PATH:
+	case $1 in */*) [ -e "$1" ]; return ;; esac
+	while [ "$rest" ]; do
+		path=${rest%%:*} rest=${rest#*:}
+		path=${path:-.}/$1
+		[ -f "$path" ] && [ -x "$path" ] && return
+	done
+	return 1
+}
+
+# roomy FOLDER: has it 8 MiB free, as far as df can tell?
+roomy() {
+	set -- $(df -Pk "$1")
+	[ $# -gt 12 ] || return 0
+	shift $(($# - 3))
+	[ "$1" -ge 8192 ]
+}
+
+# locate FOLDER...: sets $dir, and $state to absent, fresh or claimed.
+locate() {
+	state=absent
+	for folder; do
+		dir=$folder/.$name
+		[ -O "$dir" ] && [ ! -h "$dir" ] || continue
+		[ -e "$dir/out.0" ] && state=fresh
+		[ -e "$dir/claim" ] && state=claimed
+		return
+	done
+	dir=
+}
+
+# create FOLDER...: makes a fresh journal, or sets $state to what is lacking.
+create() {
+	for tool in cat dd df env mkdir rm sleep wc; do
+		command -v $tool >/dev/null || { state="lacks $tool"; return; }
+	done
+	for folder; do
+		dir=$folder/.$name
+		[ -w "$folder" ] && roomy "$folder" && mkdir -m 700 "$dir" || continue
+		true >"$dir/err.0" && true >"$dir/out.0" && state=fresh && return
+		rm -rf "$dir"
+	done
+	dir= state=full
+}
+
+# greet: reports the journal's state, and what the operator needs to start the command.
+greet() {
+	tools=
+	for tool in env setsid; do command -v $tool >/dev/null && tools="$tools $tool"; done
+	say tools $tools
+	[ "$state" = claimed ] || cat /proc/$$/environ /proc/1/stat
+	say journal $state
+}
+
+# adopt FOLDER...: becomes a child subreaper by way of the program in $image, which
+# is removed by the shell that takes over.
+adopt() {
+	for folder; do
+		helper=$folder/.$name.reaper
+		[ "$image" ] && program sh && (umask 077; set -C; printf "$image" >"$helper") || continue
+		chmod 700 "$helper" && "$helper" && say adopted "$helper" && exec "$helper" "$path" -s "$name"
+		rm -f "$helper"
+	done
+	say adopted
+}
+
+# claim: succeeds for one caller only, ever.
+claim() {
+	set -C
+	echo $$ $reaper >"$dir/claim"
+	set -- $?
+	set +C
+	return $1
+}
+
+# relay STREAM: copies stdin to the stream's segments. dd passes each read on at once,
+# and never takes a byte that it does not write.
+relay() {
+	index=0
+	while report=$(LC_ALL=C dd bs=16384 count=64 2>&1 >>"$dir/$1.$index"); do
+		# It reports "WHOLE+PARTIAL records in", maybe after a warning. Fewer than 64 is the end.
+		report=${report%% records in*}
+		report=${report##*[!0-9+]}
+		[ "$report" ] || break
+		[ $(($report)) -lt 64 ] && exit 0
+		[ $(wc -c <"$dir/$1.$index") -ge 524288 ] || continue
+		index=$((index + 1)) naps=0
+		while [ -e "$dir/$1.$((index - 6))" ] || { [ $naps -lt 50 ] && [ -e "$dir/$1.$((index - 2))" ] && ! roomy "$dir"; }; do
+			naps=$((naps + 1))
+			[ $naps -lt 40 ] && sleep 0.02 || sleep 1
+		done
+	done
+	# The disk is full, or the journal is gone and a background child still writes.
+	true >"$dir/lost.$1"
+	cat >/dev/null
+	exit 0
+}
+
+# enter: runs in the command's own process, before it is the command. The pid file is
+# written before stop is read, and halt does the reverse, so one sees the other.
+enter() {
+	read -r text </proc/self/stat && printf '%s\n' "$text" >"$dir/pid" && [ ! -e "$dir/stop" ] || exit 125
+}
+
+# run: calls the operator's launch, with stdout on 1 and stderr on 5, and rings 8 at
+# its end. The trailers mark that end in pipes that background children may hold open.
+run() {
+	launch
+	code=$?
+	trap '' PIPE
+	true >"$dir/exit.$code"
+	printf '%s%s\n' "$trailer" $code
+	printf '%s%s\n' "$trailer" $code >&5
+	printf '\a' >&8
+	exit 0
+}
+
+# start: runs the command unless that has been done, and serves the operator meanwhile.
+# The command is in the foreground, since & would leave SIGINT and SIGQUIT ignored.
+start() {
+	claim || attach
+	exec 9<&0
+	serve <&9 9<&- &
+	echo $! >"$dir/follower"
+	exec 8>&2 9<&- </dev/null >/dev/null 2>&1
+	{ run 5>&3 3>&- | relay out 3>&- 8>&-; } 3>&1 >/dev/null | relay err 8>&-
+	true >"$dir/over"
+	# Waiting for sleep also reaps what a stop has left to a subreaper.
+	[ -e "$dir/stop" ] && sleep 1
+	wait
+	exit 0
+}
+
+# attach: serves the operator, in place of a follower whose connection was cut.
+attach() {
+	if [ "$dir" ]; then
+		read -r pid <"$dir/follower" && ours "$pid" && kill "$pid"
+		echo $$ >"$dir/follower"
+	fi
+	serve
+}
+
+# serve: takes one request for each line.
+serve() {
+	reader= out= err=
+	trap '' PIPE
+	trap '[ "$reader" ] && kill $reader; wait; exit 0' TERM
+	say serving
+	while IFS= read -r request; do eval "$request"; done
+	exit 0
+}
+
+# send STREAM INDEX FD: sends what is new in a segment, and says if that was all of it.
+send() {
+	whole=
+	[ -e "$dir/$1.$(($2 + 1))" ] && whole=whole
+	[ -s "$dir/$1.$2" ] || return
+	say $1
+	cat <&$3 &
+	reader=$!
+	wait $reader || exit 0
+	reader=
+	say sent $whole
+}
+
+# pull OUT ERR: sends the news in these segments, then the facts that held before.
+pull() {
+	[ -e "$dir/out.$1" ] && [ -e "$dir/err.$2" ] || { say pulled missing; return; }
+	[ "$out" = $1 ] || exec 5<"$dir/out.$1"
+	[ "$err" = $2 ] || exec 6<"$dir/err.$2"
+	out=$1 err=$2 facts=
+	read -r pid rest <"$dir/claim"
+	if [ -e "$dir/over" ] || ! { ours "$pid" || { read -r rest rest rest pid rest <"$dir/pid" && ours "$pid"; }; }; then
+		facts=over
+	fi
+	for path in "$dir"/exit.* "$dir"/lost.*; do [ -e "$path" ] && facts="$facts ${path##*/}"; done
+	send out $1 5
+	send err $2 6
+	say pulled $facts
+}
+
+# drop SEGMENT...: removes segments whose content the operator has stored.
+drop() {
+	(cd "$dir" && rm -f "$@")
+	say dropped
+}
+
+# halt: keeps the command from starting, and says what has become of it.
+halt() {
+	if [ "$state" = absent ]; then
+		facts=
+		for path in /proc/[0-9]*; do ours ${path#/proc/} && facts="$facts ${path#/proc/}"; done
+		say halted unknown $facts
+		return
+	fi
+	true >"$dir/stop"
+	claim
+	for path in "$dir"/exit.*; do [ -e "$path" ] && { say halted ended; return; }; done
+	read -r pid rest <"$dir/claim"
+	ours "$pid" || pid=0
+	if cat "$dir/pid"; then say halted running $pid $rest; else say halted ended; fi
+}
+
+# signal NAME PID...: sends a signal, then the table of processes.
+signal() {
+	[ $# -gt 1 ] && kill -s "$@"
+	cat /proc/[0-9]*/stat
+	say signalled
+}
+
+# clean: removes the journal. Twice, since the supervisor may be adding its last file.
+clean() {
+	[ -z "$dir" ] || rm -rf "$dir" || rm -rf "$dir"
+	say cleaned $?
+}
+
+# sweep PREFIX: removes this container's journals that no operator came back for in a week.
+sweep() {
+	[ "$dir" ] || return
+	set -- "${dir%/*}/.$1"*
+	[ -e "$1" ] || return
+	for dir in $(find "$@" -prune -mtime +6); do
+		name=${dir##*/.}
+		read -r pid rest <"$dir/claim" && ours "$pid" || rm -rf "$dir"
+	done
+}
