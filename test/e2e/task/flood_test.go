@@ -1,0 +1,31 @@
+//go:build e2e
+
+package task_test
+
+import (
+	"gopkg.in/check.v1"
+
+	"github.com/davit/davit/internal/e2e"
+	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+)
+
+// FloodSuite has an operator of its own, since the floods rotate its log.
+type FloodSuite struct{ op *e2e.Operator }
+
+var _ = check.Suite(&FloodSuite{})
+
+func (s *FloodSuite) SetUpSuite(c *check.C) { s.op = e2e.Install(c, e2e.Options{}) }
+
+// flood prints 300,000 lines of 100 bytes.
+const flood = `yes "$(printf %099d 0)" | head -n 300000; `
+
+func (s *FloodSuite) TestResultAfter30MB(c *check.C) { s.resultAfter30MB(c, 2) }
+
+func (s *FloodSuite) resultAfter30MB(c *check.C, rounds int) {
+	failing, succeeding := s.op.Blueprint(c, task(flood+"echo the end; exit 7")), s.op.Blueprint(c, task(flood+e2e.Marker("after", "30MB")))
+	for range rounds {
+		failed, complete := s.op.Start(c, failing), s.op.Start(c, succeeding)
+		checkOutputs(c, complete, v1alpha1.JSONMap{"after": "30MB"})
+		checkFailure(c, failed, v1alpha1.ReasonCommandFailed, "exit code 7.*the end")
+	}
+}
