@@ -2,13 +2,12 @@
 package main
 
 import (
+	"context"
 	"os"
 
 	"github.com/davit/davit/internal/cli"
 )
 
 func main() {
-	if err := cli.New().Execute(); err != nil {
-		os.Exit(1)
-	}
+	os.Exit(cli.Main(context.Background(), os.Args, os.Stdin, os.Stdout, os.Stderr))
 }

@@ -1,0 +1,149 @@
+// Package connect takes a command line to its cluster.
+package connect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/gentype"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/davit/davit/internal/function"
+	"github.com/davit/davit/internal/version"
+	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+)
+
+// patience is how long a cluster may take to answer the first request.
+const patience = 5 * time.Second
+
+// Flags choose a cluster and a namespace, as kubectl's do.
+type Flags struct {
+	Kubeconfig, Context, Namespace string
+}
+
+// Config returns the kubeconfig with the flags laid over it.
+func (f Flags) Config() clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = f.Kubeconfig
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: f.Context}
+	overrides.Context.Namespace = f.Namespace
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+}
+
+// Cluster is a cluster that has answered. Its Namespace is that of -n, or else of the context.
+type Cluster struct {
+	*function.Cluster
+	kinds      rest.Interface
+	parameters runtime.ParameterCodec
+}
+
+// Connect fails within seconds if the cluster does not answer.
+func (f Flags) Connect(ctx context.Context) (*Cluster, error) {
+	config := f.Config()
+	restConfig, err := config.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no cluster is configured; set KUBECONFIG to a kubeconfig file")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the kubeconfig: %w", err)
+	}
+	namespace, _, err := config.Namespace()
+	if err != nil {
+		return nil, fmt.Errorf("read the kubeconfig: %w", err)
+	}
+	restConfig.UserAgent = "davit-cli/" + version.Version
+	cluster, err := newCluster(restConfig, namespace)
+	if err != nil {
+		return nil, fmt.Errorf("read the kubeconfig: %w", err)
+	}
+	if err := cluster.greet(ctx); err != nil {
+		return nil, err
+	}
+	return cluster, nil
+}
+
+func newCluster(restConfig *rest.Config, namespace string) (*Cluster, error) {
+	clients, err := function.NewCluster(restConfig, namespace)
+	if err != nil {
+		return nil, err
+	}
+	scheme := runtime.NewScheme()
+	if err := v1alpha1.AddToScheme(scheme); err != nil {
+		return nil, err
+	}
+	config := rest.CopyConfig(clients.REST)
+	config.APIPath, config.GroupVersion = "/apis", &v1alpha1.GroupVersion
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	kinds, err := rest.RESTClientFor(config)
+	return &Cluster{Cluster: clients, kinds: kinds, parameters: runtime.NewParameterCodec(scheme)}, err
+}
+
+func (c *Cluster) greet(ctx context.Context) error {
+	quick, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err := c.Client.Discovery().RESTClient().Get().AbsPath("/version").MaxRetries(0).Do(quick).Error()
+	if c.REST.ExecProvider != nil && quick.Err() != nil && ctx.Err() == nil {
+		// The time may have gone into a login in the browser, which is cached now.
+		again, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		err = c.Client.Discovery().RESTClient().Get().AbsPath("/version").MaxRetries(0).Do(again).Error()
+	}
+	switch {
+	case err == nil || apierrors.IsForbidden(err):
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case apierrors.IsUnauthorized(err):
+		return fmt.Errorf("the cluster at %s does not accept your credentials; log in again, or choose another context", c.REST.Host)
+	case quick.Err() != nil:
+		err = fmt.Errorf("no answer in %s", patience)
+	}
+	return fmt.Errorf("cannot reach the cluster at %s: %w; check the network, and the context in your kubeconfig", c.REST.Host, err)
+}
+
+// Kind is a client for one of Davit's kinds in one namespace.
+type Kind[T Object, L runtime.Object] = gentype.ClientWithList[T, L]
+
+// Object is an object of one of Davit's kinds.
+type Object interface {
+	runtime.Object
+	metav1.Object
+}
+
+// Sets returns a client for the ActionSets of a namespace; "" means all.
+func (c *Cluster) Sets(namespace string) *Kind[*v1alpha1.ActionSet, *v1alpha1.ActionSetList] {
+	return gentype.NewClientWithList("actionsets", c.kinds, c.parameters, namespace, fresh[v1alpha1.ActionSet], fresh[v1alpha1.ActionSetList])
+}
+
+// Blueprints returns a client for the Blueprints of a namespace.
+func (c *Cluster) Blueprints(namespace string) *Kind[*v1alpha1.Blueprint, *v1alpha1.BlueprintList] {
+	return gentype.NewClientWithList("blueprints", c.kinds, c.parameters, namespace, fresh[v1alpha1.Blueprint], fresh[v1alpha1.BlueprintList])
+}
+
+// Profiles returns a client for the Profiles of a namespace.
+func (c *Cluster) Profiles(namespace string) *Kind[*v1alpha1.Profile, *v1alpha1.ProfileList] {
+	return gentype.NewClientWithList("profiles", c.kinds, c.parameters, namespace, fresh[v1alpha1.Profile], fresh[v1alpha1.ProfileList])
+}
+
+func fresh[T any]() *T { return new(T) }
+
+// Explain adds the fix to an error from a client of Davit's kinds.
+func Explain(err error, namespace string) error {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	switch {
+	case !ok || !apierrors.IsNotFound(err):
+		return err
+	case apierrors.IsUnexpectedServerError(err) || status.ErrStatus.Details == nil || status.ErrStatus.Details.Kind == "":
+		return fmt.Errorf("this cluster lacks Davit's CRDs: %w; install the chart, or use davit run --embedded", err)
+	case status.ErrStatus.Details.Kind == "namespaces":
+		return fmt.Errorf("%w; choose another with -n", err)
+	}
+	return fmt.Errorf("%w in namespace %q; check the name, and -n", err, namespace)
+}
