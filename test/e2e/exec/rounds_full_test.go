@@ -1,0 +1,5 @@
+//go:build e2e && full
+
+package exec_test
+
+const floodRounds = 20
