@@ -49,7 +49,9 @@ func (a *action) publish(phase *blueprint.Phase, shown *param.Phase, missing []p
 		a.params.Phases[phase.Name] = shown
 	}
 	branch := branchOf(phase)
-	a.missing = slices.DeleteFunc(a.missing, func(m param.Missing) bool { return len(m.Path) > len(branch) && slices.Equal(m.Path[:len(branch)], branch) })
+	a.missing = slices.DeleteFunc(a.missing, func(m param.Missing) bool {
+		return len(m.Path) > len(branch) && slices.Equal(m.Path[:len(branch)], branch)
+	})
 	for _, m := range missing {
 		a.missing = append(a.missing, param.Missing{Path: slices.Concat(branch, m.Path), Err: m.Err})
 	}

@@ -1,0 +1,385 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"gopkg.in/check.v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/yaml"
+
+	"github.com/davit/davit/internal/access"
+	"github.com/davit/davit/internal/config"
+	"github.com/davit/davit/internal/failure"
+	"github.com/davit/davit/internal/function"
+	"github.com/davit/davit/internal/logging"
+	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+)
+
+// onFakeClock runs a test in which time passes only while everything waits.
+var onFakeClock func(test func())
+
+func Test(t *testing.T) {
+	onFakeClock = func(test func()) { synctest.Test(t, func(*testing.T) { test() }) }
+	check.TestingT(t)
+}
+
+var errCrashed = errors.New("the engine has crashed")
+
+// world is what outlives an engine: the stored set, other objects, and the
+// commands that phases started. Every write and every action passes two points,
+// one before and one after, at which the engine can be crashed.
+type world struct {
+	mu       sync.Mutex
+	set      *v1alpha1.ActionSet
+	held     bool
+	launches map[string][]byte
+	objects  map[string]string
+	commands []*command
+	writes   int
+	maxBytes int
+	denied   []access.Right
+	events   []Event
+	log      bytes.Buffer
+	settings config.Settings
+
+	points int
+	// atPoint is called at every point, under mu.
+	atPoint func(point int)
+	// alive is the running engine, if any.
+	alive *life
+	// broken lists the promises that were seen broken on the way.
+	broken []string
+}
+
+type command struct {
+	id, label, command             string
+	running, succeeded, leftBehind bool
+}
+
+// life is one engine, from its start to its end or crash.
+type life struct {
+	*world
+	run   *Run
+	crash context.CancelFunc
+}
+
+func newWorld(actions ...string) *world {
+	w := &world{launches: map[string][]byte{}, objects: map[string]string{}, maxBytes: 3 << 19, settings: config.Settings{MaxConcurrentPhases: 8}}
+	w.set = &v1alpha1.ActionSet{ObjectMeta: metav1.ObjectMeta{Namespace: "ops", Name: "set", UID: "uid-1"}, Spec: &v1alpha1.ActionSetSpec{}}
+	w.objects["namespaces//app"] = `metadata: {name: app, labels: {tier: gold}}`
+	blueprint := "actions:\n"
+	for i, action := range actions {
+		name := fmt.Sprint("act", i)
+		blueprint += "  " + name + ":\n    " + strings.ReplaceAll(strings.TrimSpace(action), "\n", "\n    ") + "\n"
+		w.set.Spec.Actions = append(w.set.Spec.Actions, v1alpha1.ActionSpec{Name: name, Blueprint: "bp", Object: v1alpha1.ObjectReference{Kind: "Namespace", Name: "app"}})
+	}
+	w.objects["blueprints/ops/bp"] = blueprint
+	return w
+}
+
+// effect changes the world, unless the engine has crashed. It may crash just before or after.
+func (l *life) effect(change func() error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.passPoint() {
+		return errCrashed
+	}
+	err := change()
+	if !l.passPoint() {
+		return errCrashed
+	}
+	return err
+}
+
+func (l *life) passPoint() bool {
+	if l.alive == l && l.atPoint != nil {
+		l.points++
+		l.atPoint(l.points)
+	}
+	return l.alive == l
+}
+
+// kill is called under mu.
+func (w *world) kill() {
+	if w.alive != nil {
+		w.alive.crash()
+		w.alive = nil
+	}
+}
+
+// edit changes the stored set as a user would. It is called under mu.
+func (w *world) edit(change func(*v1alpha1.ActionSet)) {
+	w.set = w.set.DeepCopy()
+	if change(w.set); w.alive != nil {
+		w.alive.run.Heed(w.set)
+	}
+}
+
+func (w *world) locked(change func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	change()
+}
+
+// live runs one engine until the set is done or the engine crashes.
+func (w *world) live() error {
+	ctx, crash := context.WithTimeout(context.Background(), time.Minute)
+	defer crash()
+	l := &life{world: w, crash: crash}
+	engine := &Engine{
+		Cluster: &function.Cluster{}, Functions: l.functions(), Reader: l, Rights: l, Observer: l,
+		Config: func() *config.Snapshot { return &config.Snapshot{Settings: w.settings} },
+		Queue:  NewQueue(func() int { return w.settings.MaxConcurrentPhases }), Log: logging.New(&w.log, nil),
+		Patience: Patience{Write: time.Hour, Stop: time.Minute, Clean: time.Minute, Rejoin: time.Millisecond, DeletedDefer: time.Millisecond},
+	}
+	if w.atPoint != nil {
+		engine.Log = logging.New(io.Discard, nil)
+		engine.Log.Logger.SetLevel(0)
+		engine.Patience.DeletedDefer = time.Minute
+	}
+	w.locked(func() { l.run, w.alive = engine.NewRun(w.set, l), l })
+	err := l.run.Execute(ctx)
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		w.broken = append(w.broken, "the run is stuck")
+		return nil
+	}
+	return err
+}
+
+// settle starts engines until one gets to the end.
+func (w *world) settle() *v1alpha1.ActionSetStatus {
+	for err := w.live(); err != nil; err = w.live() {
+		if w.alive != nil {
+			w.broken = append(w.broken, "the engine gave up: "+err.Error())
+			break
+		}
+	}
+	return w.set.Status
+}
+
+// crashWhen runs an engine and crashes it at the first point at which the world is as wanted.
+func (w *world) crashWhen(c *check.C, wanted func() bool) {
+	w.atPoint = func(int) {
+		if wanted() {
+			w.kill()
+		}
+	}
+	c.Assert(w.live(), check.NotNil)
+	w.atPoint = nil
+}
+
+func (w *world) started(label string) func() bool {
+	return func() bool { return slices.Contains(w.labels(), label) }
+}
+
+func (w *world) labels() []string {
+	labels := []string{}
+	for _, c := range w.commands {
+		labels = append(labels, c.label)
+	}
+	return labels
+}
+
+func (l *life) Save(_ context.Context, status *v1alpha1.ActionSetStatus, hold bool) error {
+	return l.effect(func() error {
+		encoded, err := json.Marshal(status)
+		if len(encoded) > l.maxBytes {
+			return ErrTooLarge
+		}
+		l.set, l.held = l.set.DeepCopy(), hold
+		l.set.Status = nil
+		l.writes++
+		for _, c := range l.commands {
+			if status.State.Finished() && c.running && c.command != "immortal" {
+				l.broken = append(l.broken, "the set is finished while "+c.label+" runs")
+			}
+			if !hold && c.leftBehind {
+				l.broken = append(l.broken, "the set is let go before "+c.label+" is cleaned up")
+			}
+		}
+		return errors.Join(err, utiljson.Unmarshal(encoded, &l.set.Status))
+	})
+}
+
+func (l *life) PutLaunch(_ context.Context, launch []byte) (string, error) {
+	return "launch", l.effect(func() error { l.launches["launch"] = launch; return nil })
+}
+
+func (l *life) GetLaunch(_ context.Context, name string) (launch []byte, err error) {
+	l.locked(func() {
+		if launch = l.launches[name]; launch == nil {
+			err = errors.New("no such launch")
+		}
+	})
+	return launch, err
+}
+
+func (l *life) DeleteLaunch(_ context.Context, name string) error {
+	return l.effect(func() error { delete(l.launches, name); return nil })
+}
+
+func (l *life) Get(_ context.Context, resource schema.GroupVersionResource, namespace, name string) (*unstructured.Unstructured, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	text, ok := l.objects[resource.Resource+"/"+namespace+"/"+name]
+	if !ok {
+		return nil, access.Explain(apierrors.NewNotFound(resource.GroupResource(), name), access.Right{Verb: "get", Namespace: namespace}, name)
+	}
+	var object unstructured.Unstructured
+	encoded, err := yaml.YAMLToJSON([]byte(text))
+	return &object, errors.Join(err, utiljson.Unmarshal(encoded, &object.Object))
+}
+
+func (*life) List(context.Context, schema.GroupVersionResource, string, string) ([]unstructured.Unstructured, error) {
+	return nil, nil
+}
+
+func (l *life) Allowed(_ context.Context, right access.Right) (bool, error) {
+	return !slices.Contains(l.denied, right), nil
+}
+
+func (l *life) Observe(event Event) { l.locked(func() { l.events = append(l.events, event) }) }
+
+type commandArgs struct {
+	Label string `json:"label" required:"true"`
+	// Command is what happens: ok, fail, flaky (fails once), hang, immortal, panic or gap.
+	Command   string `json:"command" default:"ok"`
+	Say       string `json:"say"`
+	Namespace string `json:"namespace"`
+	Count     int32  `json:"count"`
+}
+
+type commandState struct{ Args commandArgs }
+
+// functions are stand-ins for the ways to resume. Exec can prove that it never
+// started, and Task cannot.
+func (l *life) functions() function.Catalog {
+	var funcs []function.Func
+	for name, resume := range map[string]function.Resume{"Exec": function.Reattach, "Task": function.Reattach, "Wait": function.Repeat, "Once": function.Interrupt} {
+		spec := function.Spec[commandArgs, commandState]{
+			Name: name, Resume: resume, InPlace: true,
+			Rights: func(_ *function.Env, args commandArgs) []access.Right {
+				return []access.Right{{Verb: "create", Resource: "pods", Namespace: args.Namespace}}
+			},
+			Start: func(ctx context.Context, attempt *function.Attempt[commandState], args commandArgs) (function.Outputs, error) {
+				return l.start(ctx, attempt, args, resume)
+			},
+		}
+		if resume == function.Reattach {
+			spec.Rejoin = func(ctx context.Context, attempt *function.Attempt[commandState]) (function.Outputs, error) {
+				return l.await(ctx, attempt, name == "Exec")
+			}
+			spec.Stop, spec.Clean = l.stop, l.clean
+		}
+		funcs = append(funcs, function.Define(spec))
+	}
+	return function.NewCatalog(funcs...)
+}
+
+func (w *world) command(id string) *command {
+	if i := slices.IndexFunc(w.commands, func(c *command) bool { return c.id == id }); i >= 0 {
+		return w.commands[i]
+	}
+	return nil
+}
+
+func (l *life) start(ctx context.Context, attempt *function.Attempt[commandState], args commandArgs, resume function.Resume) (function.Outputs, error) {
+	if args.Command == "panic" {
+		panic("oops")
+	}
+	if attempt.State.Args = args; resume == function.Reattach {
+		if err := attempt.Save(ctx); err != nil {
+			return nil, err
+		}
+	}
+	err := l.effect(func() error {
+		if l.command(attempt.ID) != nil {
+			if resume != function.Repeat {
+				l.broken = append(l.broken, "an attempt of "+args.Label+" started twice")
+			}
+			return nil
+		}
+		action, _, _ := strings.Cut(args.Label, "/")
+		for _, other := range l.commands {
+			if other.running && other.command != "immortal" && strings.HasPrefix(other.label, action) {
+				l.broken = append(l.broken, args.Label+" started while "+other.label+" ran")
+			}
+		}
+		if !l.held {
+			l.broken = append(l.broken, args.Label+" started before the launch was stored")
+		}
+		fails := args.Command == "fail" || (args.Command == "flaky" && !slices.Contains(l.labels(), args.Label))
+		hangs := args.Command == "hang" || args.Command == "immortal"
+		l.commands = append(l.commands, &command{
+			id: attempt.ID, label: args.Label, command: args.Command,
+			running: hangs && resume == function.Reattach, succeeded: !fails && !hangs, leftBehind: resume == function.Reattach,
+		})
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return l.await(ctx, attempt, true)
+}
+
+func (l *life) await(ctx context.Context, attempt *function.Attempt[commandState], provable bool) (function.Outputs, error) {
+	var seen command
+	l.locked(func() {
+		if c := l.command(attempt.ID); c != nil {
+			seen = *c
+		}
+	})
+	args := attempt.State.Args
+	switch {
+	case seen.id == "" && provable:
+		return nil, function.ErrNotStarted
+	case seen.id == "":
+		return nil, failure.New(v1alpha1.ReasonInterrupted, "the pod is absent")
+	case args.Command == "hang" || args.Command == "immortal":
+		<-ctx.Done()
+		return nil, &failure.Error{Reason: v1alpha1.ReasonError, Cause: ctx.Err(), LastLines: []string{"still here"}}
+	case !seen.succeeded:
+		attempt.Log.Info("failing with " + args.Say)
+		return nil, &failure.Error{Reason: v1alpha1.ReasonCommandFailed, Cause: fmt.Errorf("exit code 7: %s", args.Say), ExitCode: new(int32(7)), LastLines: []string{args.Say}}
+	case args.Command == "gap":
+		attempt.Warn(v1alpha1.ReasonOutputGap, "the log was rotated")
+	}
+	return function.Outputs{"said": strings.Repeat(args.Say, max(1, int(args.Count))), "sensitive": attempt.Sensitive(args.Say), "count": args.Count}, nil
+}
+
+func (l *life) stop(_ context.Context, attempt *function.Attempt[commandState]) error {
+	return l.effect(func() error {
+		c := l.command(attempt.ID)
+		if c != nil && c.command == "immortal" {
+			return failure.New(v1alpha1.ReasonStopUnconfirmed, "it has no supervisor")
+		}
+		if c != nil {
+			c.running = false
+		}
+		return nil
+	})
+}
+
+func (l *life) clean(_ context.Context, attempt *function.Attempt[commandState]) error {
+	return l.effect(func() error {
+		if c := l.command(attempt.ID); c != nil {
+			c.leftBehind = false
+		}
+		return nil
+	})
+}
