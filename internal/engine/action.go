@@ -145,11 +145,11 @@ func (a *action) inPhase(phase *blueprint.Phase, err *failure.Error) *failure.Er
 	return err.At("%s %q", noun(phase.Deferred), phase.Name)
 }
 
-func (a *action) newEnv(log *logging.Log, id string, recorder function.Recorder) *function.Env {
+func (a *action) newEnv(log *logging.Log, recorder function.Recorder) *function.Env {
 	// A task can print the proxy that it is given.
 	a.masker.Add(a.Config().SecretValues()...)
 	return &function.Env{
-		Cluster: a.Cluster, Recorder: recorder, ID: id,
+		Cluster: a.Cluster, Recorder: recorder,
 		Set: owner.Set{Namespace: a.set.Namespace, Name: a.set.Name, UID: a.set.UID}, SetLabels: a.set.Labels,
 		Params: a.params, Config: a.Config,
 		Log: log.Entry, LogOutput: log.Output, LogFields: log.OutputFields,

@@ -25,10 +25,17 @@ func (p *phase) open() error {
 	if unknown != nil {
 		return unknown
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s/%d/%d/%d", p.set.UID, p.index, p.plan.Index, status.Attempt))
+	env := p.newEnv(p.log, recorder{p, status.Attempt})
+	env.ID, env.PhaseID = p.idOf(status.Attempt), p.idOf(0)
 	var err error
-	p.call, err = fn.Open(p.newEnv(p.log, hex.EncodeToString(sum[:10]), recorder{p, status.Attempt}), []byte(status.Run.Checkpoint))
+	p.call, err = fn.Open(env, []byte(status.Run.Checkpoint))
 	return err
+}
+
+// idOf is part of the stored format, since a later release must find what this one named.
+func (p *phase) idOf(attempt int32) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s/%d/%d/%d", p.set.UID, p.index, p.plan.Index, attempt))
+	return hex.EncodeToString(sum[:10])
 }
 
 func (p *phase) mayHaveActed() bool {

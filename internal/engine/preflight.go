@@ -81,7 +81,7 @@ func (p *preflight) phase(ctx context.Context, phase *blueprint.Phase, inPlace b
 		p.report(phase, p.at(phase.Path.Key("args", problems[0].Arg), problems[0].Err))
 		return
 	}
-	call, err := phase.Function.Open(p.newEnv(p.log, "", unrecorded{}), nil)
+	call, err := phase.Function.Open(p.newEnv(p.log, unrecorded{}), nil)
 	if err != nil {
 		p.report(phase, err)
 		return

@@ -52,8 +52,10 @@ type Env struct {
 
 	// ID is 20 lower-case hex digits that derive from the set's UID, the action,
 	// the phase and the attempt. It names what the attempt creates.
-	ID  string
-	Set owner.Set
+	ID string
+	// PhaseID is like ID, but the same for every attempt of the phase.
+	PhaseID string
+	Set     owner.Set
 	// SetLabels are the ActionSet's own labels.
 	SetLabels map[string]string
 	// Params is what the phase's templates saw. Functions only read it.
