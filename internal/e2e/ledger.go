@@ -37,8 +37,8 @@ spec:
           mkdir cgi-bin seen && touch notes
           cat >cgi-bin/note <<'SCRIPT'
           #!/bin/sh
-          echo "$QUERY_STRING" >>/tmp/notes
-          : >"/tmp/seen/$QUERY_STRING"
+          echo "${PATH_INFO#/}" >>/tmp/notes
+          : >"/tmp/seen$PATH_INFO"
           printf 'Content-Type: text/plain\r\n\r\n'
           SCRIPT
           chmod +x cgi-bin/note
@@ -51,7 +51,7 @@ spec:
 
 // Note returns a shell command that adds a note.
 func (l *Ledger) Note(note string) string {
-	return fmt.Sprintf(`wget -qO- "%s/cgi-bin/note?%s"`, l.url, note)
+	return fmt.Sprintf(`wget -qO- "%s/cgi-bin/note/%s"`, l.url, note)
 }
 
 // Gate returns a shell command that waits until a note has been added.
@@ -60,7 +60,7 @@ func (l *Ledger) Gate(note string) string {
 }
 
 // Open adds a note from the test, for the scripts that wait at its Gate.
-func (l *Ledger) Open(c *check.C, note string) { l.get(c, "/cgi-bin/note?"+note) }
+func (l *Ledger) Open(c *check.C, note string) { l.get(c, "/cgi-bin/note/"+note) }
 
 // Notes returns, in order, the notes that start with a prefix, without it.
 func (l *Ledger) Notes(c *check.C, prefix string) []string {
