@@ -30,18 +30,19 @@ func (s *Server) httpClient(c *check.C) *http.Client {
 	return &http.Client{Transport: s.Transport(c, transport.Options{})}
 }
 
+// SeaweedFS makes a write wait until it has run for 15 seconds, so start it early.
 func (s *Server) startSeaweedFS(c *check.C) {
 	s.login("davit-tests", rand.Text())
 	s.profile.Location.Region = "us-east-1"
-	pair, folder := s.profile.Credential.KeyPair, c.MkDir()
+	pair := s.profile.Credential.KeyPair
+	// Not c.MkDir, so that suites can share the server.
+	folder, err := os.MkdirTemp("", "davit-seaweedfs-")
+	NoError(c, err)
 	users := filepath.Join(folder, "users.json")
 	// Profiles do not use the administrator, for whom SeaweedFS creates any bucket that is written to.
 	NoError(c, os.WriteFile(users, fmt.Appendf(nil, `{"identities": [
 		{"name": "admin", "credentials": [{"accessKey": "admin", "secretKey": %[2]q}], "actions": ["Admin"]},
 		{"name": "tests", "credentials": [{"accessKey": %[1]q, "secretKey": %[2]q}], "actions": ["Read", "Write", "List"]}]}`, pair.ID, pair.Secret), 0o600))
-	// SeaweedFS makes no volume in its first 15 seconds, but loads an empty one: a header of format 3.
-	NoError(c, os.WriteFile(filepath.Join(folder, Bucket+"_1.dat"), []byte{3, 0, 0, 0, 0, 0, 0, 0}, 0o600))
-	NoError(c, os.WriteFile(filepath.Join(folder, Bucket+"_1.idx"), nil, 0o600))
 	command := []string{
 		e2e.Tool(c, "conda", "weed", "seaweedfs=4.18"), "-logdir=" + folder, "server", "-dir=" + folder, "-ip=" + e2e.Host,
 		"-master.peers=none", "-master.telemetry=false", "-master.volumeSizeLimitMB=8192", "-volume.max=100", "-volume.minFreeSpace=100MiB",
@@ -59,6 +60,7 @@ func (s *Server) startSeaweedFS(c *check.C) {
 	}
 	s.serve(c, ports[0], nil, command...)
 	s.stops = append(s.stops, func() {
+		_ = os.RemoveAll(folder)
 		for _, port := range ports {
 			sockets, _ := filepath.Glob(fmt.Sprintf("/tmp/seaweedfs-*-%d.sock", port)) // No flag moves these.
 			for _, socket := range sockets {
@@ -69,9 +71,6 @@ func (s *Server) startSeaweedFS(c *check.C) {
 	e2e.Eventually(c, "SeaweedFS to create a bucket", func() error {
 		_, err := s.S3(c).CreateBucket(context.Background(), &s3.CreateBucketInput{Bucket: new(Bucket)})
 		return err
-	})
-	e2e.Eventually(c, "SeaweedFS to take an object", func() error {
-		return s.Direct(c, s.Profile()).Put(context.Background(), "warm", strings.NewReader(strings.Repeat("up", 1<<20)))
 	})
 }
 

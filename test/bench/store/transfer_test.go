@@ -59,6 +59,7 @@ func (s *TransferSuite) SetUpSuite(c *check.C) {
 		"RCLONE_CONFIG=/dev/null", "RCLONE_S3_PROVIDER=SeaweedFS", "RCLONE_S3_NO_CHECK_BUCKET=true", "RCLONE_S3_ENDPOINT=" + profile.Location.Endpoint,
 		"RCLONE_S3_ACCESS_KEY_ID=" + profile.Credential.KeyPair.ID, "RCLONE_S3_SECRET_ACCESS_KEY=" + profile.Credential.KeyPair.Secret,
 	}
+	s.push(c, gib, kandoPush) // Warms the server, and is what TestPull reads.
 }
 
 func (s *TransferSuite) TearDownSuite(*check.C) { s.server.Stop() }
@@ -139,7 +140,6 @@ func race(c *check.C, what string, kando, rclone func() cost) {
 }
 
 func (s *TransferSuite) TestPull(c *check.C) {
-	s.push(c, gib, kandoPush)
 	race(c, "pull", func() cost { return s.pull(c, gib, kandoPull) }, func() cost { return s.pull(c, gib, `"$rclone" cat "$remote/object"`) })
 }
 

@@ -44,13 +44,24 @@ type (
 var (
 	_ = check.Suite(&LocalSuite{contract{kind: location.Local}})
 	_ = check.Suite(&GCSSuite{remote{contract{kind: location.GCS}}})
-	_ = check.Suite(&S3Suite{authenticated{remote{contract{kind: location.S3}}}})
 	_ = check.Suite(&AzureSuite{authenticated{remote{contract{kind: location.Azure}}}})
+	_ = check.Suite(&S3Suite{authenticated{remote{contract{kind: location.S3}}}})
 )
 
-func (s *contract) SetUpSuite(c *check.C)  { s.server = teststore.Start(c, s.kind) }
-func (s *contract) TearDownSuite(*check.C) { s.server.Stop() }
-func (s *contract) SetUpTest(c *check.C)   { s.use(c, s.server.Profile()) }
+func (s *contract) SetUpSuite(c *check.C) {
+	// Asked for by every suite, so that it warms up during those before its own.
+	if s.server = seaweedFS(c); s.kind != location.S3 {
+		s.server = teststore.Start(c, s.kind)
+	}
+}
+
+func (s *contract) TearDownSuite(*check.C) {
+	if s.server != sharedS3 {
+		s.server.Stop()
+	}
+}
+
+func (s *contract) SetUpTest(c *check.C) { s.use(c, s.server.Profile()) }
 
 func (s *contract) use(c *check.C, profile location.Profile) {
 	s.profile = profile

@@ -5,6 +5,7 @@ package store
 
 import (
 	"crypto/sha256"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -13,10 +14,26 @@ import (
 	"gopkg.in/check.v1"
 
 	"github.com/davit/davit/internal/e2e"
+	"github.com/davit/davit/internal/location"
+	"github.com/davit/davit/internal/teststore"
 )
 
 func TestMain(m *testing.M) { e2e.Main(m) }
-func Test(t *testing.T)     { check.TestingT(t) }
+
+func Test(t *testing.T) {
+	defer func() { sharedS3.Stop() }()
+	check.TestingT(t)
+}
+
+var sharedS3 *teststore.Server
+
+// seaweedFS returns the one S3 server of this package, which is slow to start.
+func seaweedFS(c *check.C) *teststore.Server {
+	if sharedS3 == nil {
+		sharedS3 = teststore.Start(c, location.S3)
+	}
+	return sharedS3
+}
 
 const mib = 1 << 20
 
@@ -31,6 +48,8 @@ func noise(size int) []byte {
 func fingerprint(content []byte) string {
 	return fmt.Sprintf("%d bytes, SHA-256 %x", len(content), sha256.Sum256(content))
 }
+
+func encode(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 
 func checkIs(c *check.C, err, kind error) {
 	c.Check(errors.Is(err, kind), check.Equals, true, check.Commentf("want %q, got: %v", kind, err))

@@ -4,7 +4,6 @@ package store
 
 import (
 	"bytes"
-	"encoding/base64"
 	"io"
 	"net"
 	"net/http"
@@ -147,7 +146,7 @@ func (s *remote) TestAPrivateCANeedsTrust(c *check.C) {
 type authenticated struct{ remote }
 
 func (s *authenticated) TestAWrongKeyIsNamedAndNotShown(c *check.C) {
-	wrong := base64.StdEncoding.EncodeToString([]byte("not the key"))
+	wrong := encode("not the key")
 	s.profile.Credential.KeyPair.Secret = wrong
 	s.use(c, s.profile)
 	for _, err := range append(everyCall(s.store), s.store.Put(ctx, "x", bytes.NewReader(noise(partSize+1)))) {
@@ -185,21 +184,22 @@ func (s *authenticated) TestAPartDamagedOnItsWayIsNeverStored(c *check.C) {
 	c.Check(damaged.Load(), check.Equals, true)
 }
 
+func unfinishedUploads(c *check.C, profile location.Profile) int {
+	listing, err := seaweedFS(c).S3(c).ListMultipartUploads(ctx, &s3.ListMultipartUploadsInput{Bucket: new(teststore.Bucket), Prefix: &profile.Location.Prefix})
+	teststore.NoError(c, err)
+	return len(listing.Uploads)
+}
+
 func (s *S3Suite) TestAFailedUploadIsAborted(c *check.C) {
-	unfinished := func() int {
-		listing, err := s.server.S3(c).ListMultipartUploads(ctx, &s3.ListMultipartUploadsInput{Bucket: new(teststore.Bucket), Prefix: &s.profile.Location.Prefix})
-		teststore.NoError(c, err)
-		return len(listing.Uploads)
-	}
 	source, feed := io.Pipe()
 	result := make(chan error)
 	go func() { result <- s.store.Put(ctx, "aborted", source) }()
 	_, err := feed.Write(noise(partSize + mib))
 	teststore.NoError(c, err)
-	c.Check(unfinished(), check.Equals, 1)
+	c.Check(unfinishedUploads(c, s.profile), check.Equals, 1)
 	feed.CloseWithError(iotest.ErrTimeout)
 	c.Check(<-result, check.Equals, iotest.ErrTimeout)
-	c.Check(unfinished(), check.Equals, 0)
+	c.Check(unfinishedUploads(c, s.profile), check.Equals, 0)
 }
 
 func (s *S3Suite) TestSendsNoChecksumThatCompatibleStoresReject(c *check.C) {
