@@ -84,24 +84,46 @@ actions:
           injectKando: true
           podOverride: *pod
           command:
-            - sh
+            - bash
             - -euc
             - |
               {{- $dump := .ArtifactsIn.dump.KeyValue }}
               export PGDATABASE={{ index .Options "database" | default $dump.database | shellQuote }}
+              pull() {
+                kando location pull --path {{ shellQuote $dump.path }} --sha256 {{ shellQuote $dump.sha256 }} --size {{ shellQuote $dump.size }} "$@"
+              }
 
-              if ! psql --no-psqlrc --no-password --command '' 2>/dev/null; then
-                echo "Cannot open the database $PGDATABASE, so trying to create it."
+              # A damaged dump should not even take a lock.
+              KANDO_PROGRESS= pull /dev/null
+
+              if ! psql --no-psqlrc --no-password --command ''; then
+                echo "Trying to create the database."
                 createdb --no-password --template=template0 -- "$PGDATABASE"
               fi
 
-              # One transaction, which pg_restore cannot commit before it has the end of the
-              # dump. kando holds that back until the size and the checksum are right.
-              # A connection string stands for the name, which --dbname could take for one.
-              kando location pull --path {{ shellQuote $dump.path }} --decompress {{ shellQuote $dump.compression }} \
-                --sha256 {{ shellQuote $dump.sha256 }} --size {{ shellQuote $dump.size }} -- \
-                pg_restore --dbname=application_name=davit --no-password --single-transaction --clean --if-exists
-              {{- if eq (index .Options "keepOwners") "false" }} --no-owner --no-privileges{{ end }}
+              # pg_restore --clean alone fails on partitioned tables, and on whatever has come
+              # to depend on a table since the backup. A dump expects public as initdb made it.
+              script() {
+                cat <<'SQL'
+              BEGIN;
+              SET client_min_messages = error;
+              SELECT format('DROP EXTENSION IF EXISTS %I CASCADE', extname) FROM pg_extension WHERE extname <> 'plpgsql' \gexec
+              SELECT format('DROP SCHEMA %I CASCADE', nspname) FROM pg_namespace WHERE nspname !~ '^(pg_|information_schema$)' \gexec
+              CREATE SCHEMA public;
+              COMMENT ON SCHEMA public IS 'standard public schema';
+              SELECT CASE WHEN current_setting('server_version_num')::int >= 150000
+                THEN 'ALTER SCHEMA public OWNER TO pg_database_owner; GRANT USAGE ON SCHEMA public TO PUBLIC'
+                ELSE 'GRANT ALL ON SCHEMA public TO PUBLIC' END \gexec
+              SQL
+                pg_restore --file=- --single-transaction --clean --if-exists
+                {{- if eq (index .Options "keepOwners") "false" }} --no-owner --no-privileges{{ end }}
+              }
+              export -f script
+
+              # All is one transaction. pg_restore writes its COMMIT after the end of the dump,
+              # which kando holds back until the size and the checksum are right.
+              pull --decompress {{ shellQuote $dump.compression }} -- \
+                bash -eo pipefail -c 'script | psql --no-psqlrc --no-password --quiet --set=ON_ERROR_STOP=1 --output=/dev/null'
 
               # A dump holds no statistics for the planner.
               vacuumdb --analyze-only --no-password --quiet || echo "The data is restored, but ANALYZE failed. Run it by hand."

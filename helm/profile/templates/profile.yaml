@@ -22,15 +22,13 @@ location:
   {{ . }}: {{ include "profile.text" (index $.Values.location .) | toJson }}
   {{- end }}
 skipSSLVerify: {{ eq (toString .Values.verifySSL) "false" }}
-{{- if not $login }}
-credential: {}
-{{- else if $ambient }}
+{{- if and $login $ambient }}
 credential:
   type: ambient
   ambient:
     role: {{ include "profile.text" .Values.ambient.role | toJson }}
     storageAccount: {{ include "profile.text" .Values.azure.storageAccount | toJson }}
-{{- else }}
+{{- else if $login }}
 credential:
   type: keyPair
   keyPair:

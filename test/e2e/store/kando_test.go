@@ -30,9 +30,12 @@ func (s *KandoSuite) SetUpTest(c *check.C) {
 	s.objects = seaweedFS(c).Direct(c, s.profile)
 }
 
+// Only pods use the cluster's DNS.
+const resolve = "echo " + e2e.Host + " " + teststore.Name + " >hosts; mount --bind hosts /etc/hosts; "
+
 // shell runs a script inside the sealed network, with mounts of its own.
 func (s *KandoSuite) shell(c *check.C, script string, env ...string) (string, error) {
-	cmd := e2e.Connect(c).Inside("unshare", "--mount", "bash", "-euo", "pipefail", "-c", "cd "+s.folder+"; "+script)
+	cmd := e2e.Connect(c).Inside("unshare", "--mount", "bash", "-euo", "pipefail", "-c", "cd "+s.folder+"; "+resolve+script)
 	path := filepath.Dir(e2e.Build(c, "./cmd/kando")) + ":" + os.Getenv("PATH")
 	cmd.Env = append(append(cmd.Environ(), "PATH="+path, "KANDO_PROFILE="+teststore.JSON(s.profile)), env...)
 	output, err := cmd.CombinedOutput()

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"gopkg.in/check.v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/davit/davit/internal/e2e"
 	"github.com/davit/davit/internal/location"
@@ -149,7 +150,7 @@ location: {type: local, bucket: /tmp}`)
 	}
 	for _, want := range refusals {
 		status := want.set.WaitFailed(c).Status
-		c.Check(status.Error.Reason, check.Equals, want.reason, want.set)
+		c.Check(meta.FindStatusCondition(status.Conditions, "Failed").Reason, check.Equals, string(want.reason), want.set)
 		c.Check(status.Error.Message, check.Matches, "(?s).*"+want.message+".*")
 		c.Check(strings.Contains(want.set.Report(), "not-the-right-key"), check.Equals, false)
 	}

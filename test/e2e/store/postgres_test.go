@@ -4,6 +4,7 @@ package store
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -38,8 +39,13 @@ echo "CREATE DATABASE $POSTGRES_DB" | postgres --single -F postgres
 exec postgres -F -c 'listen_addresses=*' -c unix_socket_directories=/tmp
 `
 
-// The partitions, key, view and large object are what a plain --clean trips over.
+// Besides the rows, what a restore is likely to trip over.
 const fill = `
+CREATE EXTENSION citext;
+CREATE SCHEMA "Audit";
+CREATE TABLE "Audit".names (name citext);
+CREATE ROLE clerk;
+GRANT CREATE ON SCHEMA public TO clerk;
 CREATE TABLE orders (id serial PRIMARY KEY, note text NOT NULL);
 INSERT INTO orders (note) SELECT 'grüße ' || repeat(md5(n::text), 6) FROM generate_series(1, 100000) n;
 CREATE TABLE events (id int PRIMARY KEY, "order" int REFERENCES orders) PARTITION BY RANGE (id);
@@ -58,6 +64,11 @@ func (s *OperatorSuite) example(c *check.C, name string) string {
 
 func (s *OperatorSuite) sql(c *check.C, database, statements string) string {
 	return strings.TrimSpace(s.op.Kubectl(c, "exec", "-n", s.op.Target, "shop-0", "--", "psql", "-h", "/tmp", "-XAtq", "-U", "postgres", "-d", database, "-c", statements))
+}
+
+func (s *OperatorSuite) schema(c *check.C) string {
+	// The lines that start with a backslash hold a random key.
+	return s.op.Shell(c, "shop-0", `pg_dump -h /tmp --schema-only shop | grep -v '^\\'`)
 }
 
 func (s *OperatorSuite) startPostgres(c *check.C) {
@@ -116,6 +127,7 @@ func (s *OperatorSuite) TestPostgres(c *check.C) {
 	s.startPostgres(c)
 	original := s.sql(c, "shop", checksum)
 	c.Assert(original, check.Matches, `100000\|\w{32}\|10\|.+`)
+	schema := s.schema(c)
 
 	c.Log("a backup outlives its operator")
 	backup := s.op.Set(c, s.op.Apply(c, s.example(c, "backup.yaml"))[0])
@@ -132,7 +144,7 @@ func (s *OperatorSuite) TestPostgres(c *check.C) {
 	plain := s.like(c, backup, "backup", map[string]string{"compression": "none"}).WaitComplete(c)
 
 	c.Log("a damaged backup leaves the data alone")
-	s.sql(c, "shop", "UPDATE orders SET note = 'changed since' WHERE id = 1")
+	s.sql(c, "shop", "UPDATE orders SET note = 'changed since' WHERE id = 1; CREATE TABLE later (id int REFERENCES orders)")
 	changed := s.sql(c, "shop", checksum)
 	s.restoreDamaged(c, objects, backup, plain)
 	c.Check(s.sql(c, "shop", checksum), check.Equals, changed)
@@ -142,6 +154,7 @@ func (s *OperatorSuite) TestPostgres(c *check.C) {
 	elsewhere := s.like(c, backup, "restore", map[string]string{"database": awkwardName, "keepOwners": "false"})
 	s.like(c, plain, "restore", nil).WaitComplete(c)
 	c.Check(s.sql(c, "shop", checksum), check.Equals, original)
+	c.Check(s.schema(c), check.Equals, schema)
 	elsewhere.WaitComplete(c)
 	c.Check(s.sql(c, `dbname='`+strings.ReplaceAll(awkwardName, "'", `\'`)+`'`, checksum), check.Equals, original)
 
@@ -176,9 +189,17 @@ func (s *OperatorSuite) restoreDamaged(c *check.C, objects teststore.Objects, pa
 	from := func(path string) e2e.Edit {
 		return func(set *v1alpha1.ActionSet) { set.Spec.Actions[0].Artifacts["dump"].KeyValue["path"] = path }
 	}
+	// With a size and checksum that fit, only pg_restore can tell, and by then all has been dropped.
+	half := altered[:len(altered)/2]
+	objects.Write(c, "damaged/half", half)
+	vouched := func(set *v1alpha1.ActionSet) {
+		dump := set.Spec.Actions[0].Artifacts["dump"].KeyValue
+		dump["size"], dump["sha256"] = strconv.Itoa(len(half)), fmt.Sprintf("%x", sha256.Sum256(half))
+	}
 	for set, want := range map[*e2e.Set]string{
-		s.like(c, packed, "restore", nil, from("damaged/truncated")): fmt.Sprintf("has %d bytes, and --size expects", len(whole)-100),
-		s.like(c, plain, "restore", nil, from("damaged/altered")):    "and --sha256 expects " + dumpOf(plain)["sha256"],
+		s.like(c, plain, "restore", nil, from("damaged/half"), vouched): "pg_restore: error: could not read from input file",
+		s.like(c, packed, "restore", nil, from("damaged/truncated")):    fmt.Sprintf("has %d bytes, and --size expects", len(whole)-100),
+		s.like(c, plain, "restore", nil, from("damaged/altered")):       "and --sha256 expects " + dumpOf(plain)["sha256"],
 	} {
 		c.Check(set.WaitFailed(c).Status.Error.Message, check.Matches, "(?s).*"+want+".*")
 	}
