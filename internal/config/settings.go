@@ -8,6 +8,8 @@ import (
 	"github.com/davit/davit/internal/transport"
 )
 
+//go:generate go run ./gen ../../docs/configuration.md
+
 // Name is the Secret or ConfigMap that holds the settings.
 const Name = "davit-config"
 
