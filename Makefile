@@ -51,7 +51,7 @@ test-full:
 	$(GO_TEST) -tags e2e,full $(PKG) $(ONLY) $(ARGS)
 
 chaos:
-	$(GO_TEST) -tags e2e -v ./test/chaos -runs=$(or $(RUNS),200) $(if $(SEED),-seed=$(SEED)) $(ARGS)
+	$(GO_TEST) -tags e2e -v ./test/chaos -runs=$(or $(RUNS),200) -seed=$(or $(SEED),0) $(ARGS)
 
 bench:
 	$(GO_TEST) -tags e2e,bench -p 1 -v ./test/bench/$(or $(AREA),...) $(ONLY) $(ARGS)
