@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/davit/davit/internal/access"
+	"github.com/davit/davit/internal/config"
 	"github.com/davit/davit/internal/function"
 )
 
@@ -62,7 +63,7 @@ func (p *plan) equip(env *function.Env, injectKando bool, keys sourceKeys) {
 		if trusts {
 			if bundles[container.Image] == "" {
 				bundles[container.Image] = fmt.Sprintf("%s/ca-%d.pem", toolsDir, len(helpers))
-				helpers = appendTrustHelpers(helpers, container, bundles[container.Image], settings.CACerts)
+				helpers = append(helpers, trustHelper(container, len(helpers), bundles[container.Image], settings))
 			}
 			for _, name := range bundleVariables {
 				add(bundles[container.Image], name)
@@ -111,32 +112,11 @@ func helper(name string, like *corev1.Container, command ...string) corev1.Conta
 	}
 }
 
-// appendTrustHelpers adds the init containers that write a container's bundle. They
-// run on its own image, since only there are its roots to be found.
-func appendTrustHelpers(helpers []corev1.Container, container *corev1.Container, bundle, certificates string) []corev1.Container {
-	for i, some := range splitCertificates(certificates) {
-		trust := helper(fmt.Sprintf("trust-%d", len(helpers)), container, InjectedKando, "trust-bundle", bundle)
-		trust.Env = []corev1.EnvVar{{Name: "DAVIT_CA_CERTS", Value: Literal(some)}}
-		if i > 0 {
-			trust.Env = append(trust.Env, corev1.EnvVar{Name: "SSL_CERT_FILE", Value: bundle})
-		}
-		helpers = append(helpers, trust)
-	}
-	return helpers
-}
-
-// splitCertificates divides PEM into pieces that fit a variable. People paste whole public bundles, which do not.
-func splitCertificates(text string) []string {
-	const end = "-----END CERTIFICATE-----"
-	var pieces []string
-	for len(text) > maxString-nameRoom {
-		cut := strings.LastIndex(text[:maxString-nameRoom], end)
-		if cut < 0 || !strings.Contains(text[cut+len(end):], end) {
-			return append(pieces, text[:maxString-nameRoom])
-		}
-		pieces, text = append(pieces, text[:cut+len(end)]), text[cut+len(end):]
-	}
-	return append(pieces, text)
+// trustHelper runs on the container's own image, since only there are its roots to be found.
+func trustHelper(container *corev1.Container, n int, bundle string, settings *config.Snapshot) corev1.Container {
+	trust := helper(fmt.Sprintf("trust-%d", n), container, InjectedKando, "trust-bundle", bundle)
+	trust.Env = []corev1.EnvVar{{Name: "DAVIT_CA_CERTS", Value: Literal(settings.CACerts)}}
+	return trust
 }
 
 func mountKando(container *corev1.Container) {

@@ -50,8 +50,8 @@ func (s *SettingsSuite) SetUpSuite(c *check.C) {
 	s.proxy.Start()
 	s.op = e2e.Install(c, e2e.Options{Before: fmt.Sprintf(
 		`{apiVersion: v1, kind: Secret, metadata: {name: davit-config}, stringData: {caCerts: %q, httpProxy: "http://me:%s@%s", dangerousSkipTLSVerify: %q}}`,
-		// More than one variable can hold.
-		privateRoot+strings.Repeat(filler, 200<<10/len(filler)), proxyPassword, s.proxy.Listener.Addr(), s.unchecked.Listener.Addr())})
+		// Nearly as much as the setting may hold.
+		privateRoot+strings.Repeat(filler, 115<<10/len(filler)), proxyPassword, s.proxy.Listener.Addr(), s.unchecked.Listener.Addr())})
 }
 
 func (s *SettingsSuite) TearDownSuite(*check.C) {
