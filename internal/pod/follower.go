@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"sync/atomic"
 	"time"
 
@@ -166,7 +167,24 @@ func (f *follower) toTheEnd(ctx context.Context, clean bool) error {
 
 var errStalled = errors.New("the kubelet stopped answering")
 
+// read reads from the position on. The API's "since" would send a noisy log's last
+// second or two again, which may be all of it, so its last lines are tried first.
 func (f *follower) read(ctx context.Context, follow bool) (reached bool, err error) {
+	const noisy, lastLines = 1 << 20, 100
+	if f.reader.taken > noisy {
+		reached, err = f.request(ctx, corev1.PodLogOptions{Follow: follow, TailLines: new(int64(lastLines))}, f.reader.readTail)
+		if reached || err != nil {
+			return reached, err
+		}
+	}
+	options := corev1.PodLogOptions{Follow: follow}
+	if since := f.reader.since(); !since.IsZero() {
+		options.SinceTime = &metav1.Time{Time: since}
+	}
+	return f.request(ctx, options, f.reader.read)
+}
+
+func (f *follower) request(ctx context.Context, options corev1.PodLogOptions, read func(io.Reader) (bool, error)) (reached bool, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	var heard atomic.Int64
@@ -180,11 +198,8 @@ func (f *follower) read(ctx context.Context, follow bool) (reached bool, err err
 		cancel(errStalled)
 	})()
 
-	options := &corev1.PodLogOptions{Container: f.container, Follow: follow, Timestamps: true}
-	if since := f.reader.since(); !since.IsZero() {
-		options.SinceTime = &metav1.Time{Time: since}
-	}
-	body, err := f.pods().GetLogs(f.State.get().Name, options).Stream(ctx)
+	options.Container, options.Timestamps = f.container, true
+	body, err := f.pods().GetLogs(f.State.get().Name, &options).Stream(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -192,7 +207,7 @@ func (f *follower) read(ctx context.Context, follow bool) (reached bool, err err
 	if !f.opened {
 		f.opened, f.late = true, f.late || time.Since(f.started) > lateTime
 	}
-	return f.reader.read(readerFunc(func(p []byte) (int, error) {
+	return read(readerFunc(func(p []byte) (int, error) {
 		heard.Add(1)
 		return body.Read(p)
 	}))

@@ -116,6 +116,18 @@ func (l *logReader) read(body io.Reader) (reached bool, err error) {
 	}
 }
 
+// readTail is read for an answer that starts at any line. It takes nothing unless
+// that is before the position, so starting too late is not mistaken for a gap.
+func (l *logReader) readTail(body io.Reader) (reached bool, err error) {
+	in := bufio.NewReader(body)
+	stamp, err := in.ReadSlice(' ')
+	var at time.Time
+	if err != nil || at.UnmarshalText(stamp[:len(stamp)-1]) != nil || at.UnixNano() >= l.at.Time {
+		return false, nil //nolint:nilerr // A read from the position follows, and meets the same fault.
+	}
+	return l.read(io.MultiReader(bytes.NewReader(bytes.Clone(stamp)), in))
+}
+
 const skipLine = -1
 
 // begin places a line, and returns how many of its bytes were taken before, or skipLine.

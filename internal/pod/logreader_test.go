@@ -80,6 +80,22 @@ func TestCutsAndRestartsGiveEachLineOnce(t *testing.T) {
 	})
 }
 
+func TestTailNeverSkipsALine(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		file, got := drawFile(t), &sink{}
+		// A runtime writes the lines that share a time in one go.
+		slices.SortStableFunc(file, func(a, b logLine) int { return a.at.Compare(b.at) })
+		reader := got.reader(position{})
+		_, _ = reader.read(strings.NewReader(answer(file[:rapid.IntRange(1, len(file)).Draw(t, "read")], time.Time{})))
+		if reached, _ := reader.readTail(strings.NewReader(answer(file[rapid.IntRange(0, len(file)).Draw(t, "tail"):], time.Time{}))); !reached {
+			_, _ = reader.read(strings.NewReader(answer(file, reader.since())))
+		}
+		if got.gaps > 0 || !slices.Equal(got.lines, texts(file)) {
+			t.Fatalf("%d gaps, lines %.4q", got.gaps, got.lines)
+		}
+	})
+}
+
 func TestRotationIsNoticed(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		old, current, got := drawFile(t), drawFile(t), &sink{}
