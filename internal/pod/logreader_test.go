@@ -4,13 +4,18 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"testing"
 	"time"
 
+	"gopkg.in/check.v1"
 	"pgregory.net/rapid"
 
+	"github.com/davit/davit/internal/property"
 	"github.com/davit/davit/internal/stream"
 )
+
+type LogReaderSuite struct{}
+
+var _ = check.Suite(&LogReaderSuite{})
 
 var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
@@ -62,8 +67,8 @@ func texts(file []logLine) (lines []string) {
 	return lines
 }
 
-func TestCutsAndRestartsGiveEachLineOnce(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+func (*LogReaderSuite) TestCutsAndRestartsGiveEachLineOnce(c *check.C) {
+	property.Check(c, func(t *rapid.T) {
 		file, got := drawFile(t), &sink{}
 		reader := got.reader(position{})
 		for range rapid.IntRange(0, 5).Draw(t, "cuts") {
@@ -80,8 +85,8 @@ func TestCutsAndRestartsGiveEachLineOnce(t *testing.T) {
 	})
 }
 
-func TestTailNeverSkipsALine(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+func (*LogReaderSuite) TestTailNeverSkipsALine(c *check.C) {
+	property.Check(c, func(t *rapid.T) {
 		file, got := drawFile(t), &sink{}
 		// A runtime writes the lines that share a time in one go.
 		slices.SortStableFunc(file, func(a, b logLine) int { return a.at.Compare(b.at) })
@@ -96,8 +101,8 @@ func TestTailNeverSkipsALine(t *testing.T) {
 	})
 }
 
-func TestRotationIsNoticed(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+func (*LogReaderSuite) TestRotationIsNoticed(c *check.C) {
+	property.Check(c, func(t *rapid.T) {
 		old, current, got := drawFile(t), drawFile(t), &sink{}
 		for i := range current {
 			current[i].at = current[i].at.Add(time.Hour)

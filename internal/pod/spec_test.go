@@ -19,6 +19,7 @@ import (
 	"github.com/davit/davit/internal/function"
 	"github.com/davit/davit/internal/owner"
 	"github.com/davit/davit/internal/param"
+	"github.com/davit/davit/internal/property"
 	"github.com/davit/davit/internal/redact"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 )
@@ -259,10 +260,10 @@ containers:
 	c.Check(variables["DAVIT_CA_CERTS"], check.Equals, e.settings.CACerts)
 }
 
-func TestMovingSecretsChangesNothingThatTheContainerSees(t *testing.T) {
+func (*SpecSuite) TestMovingSecretsChangesNothingThatTheContainerSees(c *check.C) {
 	tokens := rapid.SampledFrom([]string{"$", "$$", "(", ")", "$(", " ", "A", "$(A)", "$(B)", "$(INJECTED)", "$(NONE)", "$(mysql -p", password, "$(" + password + ")"})
 	text := rapid.Map(rapid.SliceOfN(tokens, 0, 8), func(parts []string) string { return strings.Join(parts, "") })
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(c, func(t *rapid.T) {
 		spec := Command("app:1", text.Draw(t, "first"), text.Draw(t, "second"))
 		spec.Pod.Containers[0].Env = []corev1.EnvVar{{Name: "A", Value: text.Draw(t, "A")}, {Name: "B", Value: text.Draw(t, "B")}}
 		p, err := spec.plan(newEngine().Env, nil)

@@ -10,6 +10,7 @@ import (
 	"gopkg.in/check.v1"
 	"pgregory.net/rapid"
 
+	"github.com/davit/davit/internal/property"
 	"github.com/davit/davit/internal/redact"
 )
 
@@ -94,8 +95,8 @@ func (*MaskerSuite) TestAddWhileMasking(c *check.C) {
 	wg.Wait()
 }
 
-func TestBase64AtAnyAlignment(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+func (*MaskerSuite) TestBase64AtAnyAlignment(c *check.C) {
+	property.Check(c, func(t *rapid.T) {
 		secret := rapid.StringMatching(`[0-9][!-~]{7,40}`).Draw(t, "secret")
 		before, after := rapid.StringN(0, 5, 5).Draw(t, "before"), rapid.StringN(0, 5, 5).Draw(t, "after")
 		encoding := rapid.SampledFrom([]*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding}).Draw(t, "encoding")
@@ -108,8 +109,8 @@ func TestBase64AtAnyAlignment(t *testing.T) {
 }
 
 // A small alphabet makes values share prefixes and overlap.
-func TestMaskHidesExactlyTheOccurrences(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+func (*MaskerSuite) TestMaskHidesExactlyTheOccurrences(c *check.C) {
+	property.Check(c, func(t *rapid.T) {
 		values := rapid.SliceOfN(rapid.StringMatching(`[ab]{8,11}`), 1, 30).Draw(t, "values")
 		text := rapid.StringMatching(`[ab]{0,80}`).Draw(t, "text")
 		hidden := make([]bool, len(text))

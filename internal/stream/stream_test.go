@@ -15,6 +15,7 @@ import (
 
 	"github.com/davit/davit/internal/failure"
 	"github.com/davit/davit/internal/function"
+	"github.com/davit/davit/internal/property"
 	"github.com/davit/davit/internal/redact"
 	"github.com/davit/davit/internal/stream"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
@@ -186,8 +187,8 @@ func drawText(t *rapid.T) string {
 	return text
 }
 
-func TestAnyChunkingGivesTheSameResult(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+func (*StreamSuite) TestAnyChunkingGivesTheSameResult(c *check.C) {
+	property.Check(c, func(t *rapid.T) {
 		text := drawText(t)
 		var chunks []string
 		for rest := text; rest != ""; {
@@ -205,8 +206,8 @@ func TestAnyChunkingGivesTheSameResult(t *testing.T) {
 	})
 }
 
-func TestResumingAnywhereGivesTheSameResult(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+func (*StreamSuite) TestResumingAnywhereGivesTheSameResult(c *check.C) {
+	property.Check(c, func(t *rapid.T) {
 		text := drawText(t)
 		whole, resumed := newRun(), newRun()
 		want := whole.feed(stdout, text).State()

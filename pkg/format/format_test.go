@@ -13,6 +13,7 @@ import (
 	"gopkg.in/check.v1"
 	"pgregory.net/rapid"
 
+	"github.com/davit/davit/internal/property"
 	"github.com/davit/davit/pkg/format"
 )
 
@@ -106,9 +107,9 @@ func (*WriterSuite) TestDestinationErrorStays(c *check.C) {
 	c.Check(w.Close(), check.Equals, broken)
 }
 
-func TestAnyChunkingGivesTheSameLines(t *testing.T) {
+func (*WriterSuite) TestAnyChunkingGivesTheSameLines(c *check.C) {
 	tokens := []string{"\n", "\r\n", "\r", "é", "€", "\xff", "\xe2\x82", `"\`, "\x00", "word", strings.Repeat("x", format.MaxLine-2)}
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(c, func(t *rapid.T) {
 		var text string
 		for _, i := range rapid.SliceOfN(rapid.IntRange(0, len(tokens)-1), 0, 20).Draw(t, "tokens") {
 			text += tokens[i]

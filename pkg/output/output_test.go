@@ -7,6 +7,7 @@ import (
 	"gopkg.in/check.v1"
 	"pgregory.net/rapid"
 
+	"github.com/davit/davit/internal/property"
 	"github.com/davit/davit/pkg/output"
 )
 
@@ -76,8 +77,8 @@ func (*OutputSuite) TestProgress(c *check.C) {
 	}
 }
 
-func TestAnyTextSurvives(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+func (*OutputSuite) TestAnyTextSurvives(c *check.C) {
+	property.Check(c, func(t *rapid.T) {
 		want := output.Output{Key: rapid.StringMatching(`\w+`).Draw(t, "key"), Value: rapid.String().Draw(t, "value")}
 		var b bytes.Buffer
 		if err := output.Print(&b, want.Key, want.Value); err != nil {

@@ -13,7 +13,10 @@ import (
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 )
 
-func (s *FloodSuite) TestResultAfter30MBTwentyTimes(c *check.C) { s.resultAfter30MB(c, 20) }
+func (s *FloodSuite) TestResultAfter30MBTwentyTimes(c *check.C) {
+	s.resultAfter30MB(c, 16, 1000)
+	s.resultAfter30MB(c, 4, 100)
+}
 
 // awaitRotation waits until the pod's current log file has no line of the flood.
 func awaitRotation(c *check.C, op *e2e.Operator, pod *corev1.Pod) {

@@ -3,6 +3,8 @@
 package task_test
 
 import (
+	"fmt"
+
 	"gopkg.in/check.v1"
 
 	"github.com/davit/davit/internal/e2e"
@@ -16,12 +18,11 @@ var _ = check.Suite(&FloodSuite{})
 
 func (s *FloodSuite) SetUpSuite(c *check.C) { s.op = e2e.Install(c, e2e.Options{}) }
 
-// flood prints 300,000 lines of 100 bytes.
-const flood = `yes "$(printf %099d 0)" | head -n 300000; `
+// A kubelet serves a log line by line, so long lines pass ten times faster.
+func (s *FloodSuite) TestResultAfter30MB(c *check.C) { s.resultAfter30MB(c, 2, 1000) }
 
-func (s *FloodSuite) TestResultAfter30MB(c *check.C) { s.resultAfter30MB(c, 2) }
-
-func (s *FloodSuite) resultAfter30MB(c *check.C, rounds int) {
+func (s *FloodSuite) resultAfter30MB(c *check.C, rounds, lineBytes int) {
+	flood := fmt.Sprintf(`yes "$(printf %%0%dd 0)" | head -n %d; `, lineBytes-1, 30_000_000/lineBytes)
 	failing, succeeding := s.op.Blueprint(c, task(flood+"echo the end; exit 7")), s.op.Blueprint(c, task(flood+e2e.Marker("after", "30MB")))
 	for range rounds {
 		failed, complete := s.op.Start(c, failing), s.op.Start(c, succeeding)
