@@ -98,6 +98,8 @@ func NewDialer(config *rest.Config) (*Dialer, error) {
 	}
 	if d.tls != nil {
 		d.tls.NextProtos = []string{"http/1.1"}
+		// Each exec is a connection of its own, and resuming spares the API server a signature.
+		d.tls.ClientSessionCache = tls.NewLRUClientSessionCache(0)
 	}
 	return d, nil
 }

@@ -22,6 +22,8 @@ const (
 	rejoinPatience = 15 * time.Minute
 	// denialGrace is how long an API server that has just started may deny everything.
 	denialGrace = 10 * time.Second
+	// keptFor bounds a session's wait for Clean, which never comes if the operator loses its lease.
+	keptFor = 5 * time.Minute
 )
 
 // cut is a failure that another connection may get past.
@@ -60,7 +62,7 @@ func (e *Exec) persist(ctx context.Context, try func(context.Context) error) err
 		broken, ok := errors.AsType[*cut](err)
 		if !ok {
 			if e.session != nil {
-				time.AfterFunc(keptFor, e.session.close)
+				e.session.closeAfter(keptFor)
 			}
 			return err
 		}

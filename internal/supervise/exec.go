@@ -14,7 +14,6 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -199,6 +198,3 @@ func (e *Exec) hangUp() {
 		e.session = nil
 	}
 }
-
-// keptFor bounds the wait for Clean, which never comes if the operator loses its lease.
-const keptFor = 5 * time.Minute

@@ -18,7 +18,7 @@ const (
 	// The pause between pulls is a tenth of the time since the last news, within these bounds.
 	// The command's end does not wait for a pull: the supervisor rings.
 	minPause = 20 * time.Millisecond
-	maxPause = 500 * time.Millisecond
+	maxPause = 250 * time.Millisecond
 	// drainPause is between pulls once the trailers are on their way.
 	drainPause = time.Millisecond
 	// overGrace is how long relays may take after their supervisor has died.
@@ -29,6 +29,8 @@ const (
 	dropBatch = 3
 	// saveEvery bounds the lines that are logged again after an operator's crash.
 	saveEvery = 10 * time.Second
+	// storedLines are few, since one status may hold the records of hundreds of commands.
+	storedLines = 3
 )
 
 // segment is one file of a stream.
@@ -122,14 +124,14 @@ func (f *follower) follow(ctx context.Context) error {
 		return err
 	}
 	lastNews, pause := time.Now(), minPause
-	for rung := false; ; {
+	for rung, answered := false, false; ; answered = true {
 		var err error
 		if rung, err = f.wait(ctx, pause, rung); err != nil {
 			return err
 		}
 		found, news, behind, err := f.pull(ctx)
 		if err != nil {
-			return &cut{cause: err, reached: true}
+			return &cut{cause: err, reached: answered}
 		}
 		if news {
 			lastNews, f.unsaved = time.Now(), true
@@ -187,7 +189,13 @@ func (f *follower) pull(ctx context.Context) (found facts, news, behind bool, er
 				behind = true
 			}
 		default:
-			return words[1:], f.out.received+f.err.received > before, behind, nil
+			found = words[1:]
+			for _, t := range []*track{f.out, f.err} {
+				if found.has("empty." + t.name) {
+					t.code = found.exitCode()
+				}
+			}
+			return found, f.out.received+f.err.received > before, behind, nil
 		}
 	}
 }
@@ -239,14 +247,9 @@ func (f *follower) finish(exit int) error {
 // only then drops the segments before them.
 func (f *follower) checkpoint(ctx context.Context, behind bool) error {
 	read := f.output.State()
-	spent := func(t *track) int {
-		if t.code != "" {
-			// The trailer must stay, for an operator that restarts before the result is stored.
-			return 0
-		}
-		return t.spent(read.Offsets[t.name])
-	}
-	out, err := spent(f.out), spent(f.err)
+	read.LastLines = read.LastLines[max(0, len(read.LastLines)-storedLines):]
+	// No offset passes a trailer, so that stays for an operator that restarts before the result is stored.
+	out, err := f.out.spent(read.Offsets[f.out.name]), f.err.spent(read.Offsets[f.err.name])
 	// With nothing left to read, the relay may be waiting for any room at all.
 	full := max(out, err) >= dropBatch || max(out, err) > 0 && !behind
 	if !full && (!f.unsaved || time.Since(f.saved) < saveEvery) {
@@ -276,7 +279,7 @@ func (f *follower) drop(ctx context.Context) error {
 		return nil
 	}
 	if _, _, err := f.session.ask(ctx, "drop "+strings.Join(files, " "), "dropped"); err != nil {
-		return &cut{cause: err, reached: true}
+		return &cut{cause: err}
 	}
 	return nil
 }

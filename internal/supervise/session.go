@@ -62,6 +62,16 @@ func newSession(conn remote.Conn) *session {
 	return s
 }
 
+func (s *session) closeAfter(d time.Duration) {
+	go func() {
+		select {
+		case <-time.After(d):
+			s.close()
+		case <-s.closed:
+		}
+	}()
+}
+
 type writerFunc func(p []byte)
 
 func (f writerFunc) Write(p []byte) (int, error) {

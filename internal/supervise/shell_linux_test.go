@@ -357,3 +357,11 @@ func (s *ShellSuite) TestCleanSweepsOldJournals(c *check.C) {
 	left, _ := filepath.Glob(s.journal + "/.davit.*")
 	c.Check(left, check.DeepEquals, []string{s.journal + "/.davit.app.new", s.journal + "/.davit.other.old"}, s.about())
 }
+
+// BenchmarkTrue is the supervisor's own cost, with the start of its shell: go test -check.b.
+func (s *ShellSuite) BenchmarkTrue(c *check.C) {
+	for range c.N {
+		_, err := s.run(c, script("true"))
+		c.Assert(err, check.IsNil)
+	}
+}

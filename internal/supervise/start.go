@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -146,8 +147,10 @@ func (r *runner) launch(ctx context.Context, box container, pod *corev1.Pod) err
 	var helper []string
 	folders := r.reach(r.Env).folders()
 	if box.init.mindsOrphans() {
+		// The journal's best folder is mounted noexec as a rule.
+		places := offClaims(slices.Concat(folders[1:], folders[:1]), pod, r.Container)
 		var err error
-		if _, helper, err = r.session.ask(ctx, chooseReaper+"; adopt "+quoteAll(offClaims(folders, pod, r.Container)), "adopted"); err != nil {
+		if _, helper, err = r.session.ask(ctx, chooseReaper+"; adopt "+quoteAll(places), "adopted"); err != nil {
 			return err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
 
+	"github.com/davit/davit/internal/property"
 	"github.com/davit/davit/internal/remote"
 )
 
@@ -23,10 +24,10 @@ type UnitSuite struct{}
 
 var _ = check.Suite(&UnitSuite{})
 
-func TestDelimiterIgnoresChunking(t *testing.T) {
+func (*UnitSuite) TestDelimiterIgnoresChunking(c *check.C) {
 	const token = tokenStart + "abc"
 	near := rapid.SampledFrom([]string{tokenStart, tokenStart + "a", tokenStart + "ab", "x", "\n", "\x00", "bx"})
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(c, func(t *rapid.T) {
 		var input, want string
 		for range rapid.IntRange(1, 4).Draw(t, "replies") {
 			data := strings.Join(rapid.SliceOf(near).Draw(t, "data"), "")

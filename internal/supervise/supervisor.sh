@@ -6,7 +6,7 @@
 # - Whole-line comments and indentation are removed before sending.
 # - Variables are lower-case: the operator restores any such that the container exports.
 # - Whatever may be orphaned exits 0, since PID 1 may take another status for a crash.
-# - Each fork costs about 1% of an exec.
+# - A fork costs about 1% of a whole exec, so the usual path has few.
 
 say() { printf '%s%s\n' "$token" "$*"; }
 
@@ -43,7 +43,7 @@ locate() {
 	for folder; do
 		dir=$folder/.$name
 		[ -O "$dir" ] && [ ! -h "$dir" ] || continue
-		[ -e "$dir/out.0" ] && state=fresh
+		[ -e "$dir/go" ] && state=fresh
 		[ -e "$dir/claim" ] && state=claimed
 		return
 	done
@@ -58,7 +58,7 @@ create() {
 	for folder; do
 		dir=$folder/.$name
 		[ -w "$folder" ] && roomy "$folder" && mkdir -m 700 "$dir" || continue
-		true >"$dir/err.0" && true >"$dir/out.0" && state=fresh && return
+		true >"$dir/err.0" && true >"$dir/out.0" && true >"$dir/go" && state=fresh && return
 		rm -rf "$dir"
 	done
 	dir= state=full
@@ -78,6 +78,7 @@ greet() {
 adopt() {
 	for folder; do
 		helper=$folder/.$name.reaper
+		[ -O "$helper" ] && rm -f "$helper"
 		[ "$image" ] && program sh && (umask 077; set -C; printf "$image" >"$helper") || continue
 		chmod 700 "$helper" && "$helper" && say adopted "$helper" && exec "$helper" "$path" -s "$name"
 		rm -f "$helper"
@@ -118,9 +119,9 @@ relay() {
 }
 
 # enter: runs in the command's own process, before it is the command. The pid file is
-# written before stop is read, and halt does the reverse, so one sees the other.
+# written before go is looked for, and halt removes go before it reads the pid file.
 enter() {
-	read -r text </proc/self/stat && printf '%s\n' "$text" >"$dir/pid" && [ ! -e "$dir/stop" ] || exit 125
+	read -r text </proc/self/stat && printf '%s\n' "$text" >"$dir/pid" && [ -e "$dir/go" ] || exit 125
 }
 
 # run: calls the operator's launch, with stdout on 1 and stderr on 5, and rings 8 at
@@ -147,7 +148,7 @@ start() {
 	{ run 5>&3 3>&- | relay out 3>&- 8>&-; } 3>&1 >/dev/null | relay err 8>&-
 	true >"$dir/over"
 	# Waiting for sleep also reaps what a stop has left to a subreaper.
-	[ -e "$dir/stop" ] && sleep 1
+	[ "$reaper" ] && [ ! -e "$dir/go" ] && sleep 1
 	wait
 	exit 0
 }
@@ -176,6 +177,11 @@ send() {
 	whole=
 	[ -e "$dir/$1.$(($2 + 1))" ] && whole=whole
 	[ -s "$dir/$1.$2" ] || return
+	# A stream with nothing but its trailer is common, and not worth a cat.
+	if [ "$code" ] && [ $2 = 0 ] && IFS= read -r text <"$dir/$1.0" && [ "$text" = "$trailer$code" ]; then
+		facts="$facts empty.$1"
+		return
+	fi
 	say $1
 	cat <&$3 &
 	reader=$!
@@ -184,17 +190,22 @@ send() {
 	say sent $whole
 }
 
+# supervised: may the journal still change? It may while the claimant or the command's parent lives.
+supervised() {
+	[ ! -e "$dir/over" ] || return
+	read -r pid rest <"$dir/claim" && ours "$pid" && return
+	read -r rest rest rest pid rest <"$dir/pid" && ours "$pid"
+}
+
 # pull OUT ERR: sends the news in these segments, then the facts that held before.
 pull() {
 	[ -e "$dir/out.$1" ] && [ -e "$dir/err.$2" ] || { say pulled missing; return; }
 	[ "$out" = $1 ] || exec 5<"$dir/out.$1"
 	[ "$err" = $2 ] || exec 6<"$dir/err.$2"
-	out=$1 err=$2 facts=
-	read -r pid rest <"$dir/claim"
-	if [ -e "$dir/over" ] || ! { ours "$pid" || { read -r rest rest rest pid rest <"$dir/pid" && ours "$pid"; }; }; then
-		facts=over
-	fi
-	for path in "$dir"/exit.* "$dir"/lost.*; do [ -e "$path" ] && facts="$facts ${path##*/}"; done
+	out=$1 err=$2 facts= code=
+	supervised || facts=over
+	for path in "$dir"/exit.*; do [ -e "$path" ] && code=${path##*.} facts="$facts ${path##*/}"; done
+	for path in lost.out lost.err; do [ -e "$dir/$path" ] && facts="$facts $path"; done
 	send out $1 5
 	send err $2 6
 	say pulled $facts
@@ -214,8 +225,8 @@ halt() {
 		say halted unknown $facts
 		return
 	fi
-	true >"$dir/stop"
 	claim
+	rm -f "$dir/go"
 	for path in "$dir"/exit.*; do [ -e "$path" ] && { say halted ended; return; }; done
 	read -r pid rest <"$dir/claim"
 	ours "$pid" || pid=0
@@ -229,8 +240,10 @@ signal() {
 	say signalled
 }
 
-# clean: removes the journal. Twice, since the supervisor may be adding its last file.
+# clean FOLDER...: removes the journal, and any helper that a cut has left. It tries
+# twice, since the supervisor may be adding its last file.
 clean() {
+	for folder; do [ -e "$folder/.$name.reaper" ] && rm -f "$folder/.$name.reaper"; done
 	[ -z "$dir" ] || rm -rf "$dir" || rm -rf "$dir"
 	say cleaned $?
 }

@@ -62,7 +62,7 @@ func (a kubeExecAllArgs) targets() []supervise.Target {
 	return targets
 }
 
-// maxTargets keeps the stored state, with ten last lines for each container, within an object's size.
+// maxTargets keeps the stored state within an object's size.
 const maxTargets = 500
 
 func (a kubeExecAllArgs) Validate() error {
@@ -85,6 +85,10 @@ type arguments interface {
 
 func validate(args arguments) error {
 	for _, target := range args.targets() {
+		// At launch, a name from an earlier phase is still a template. The rights can be checked all the same.
+		if strings.Contains(target.Pod+target.Container, "{{") {
+			break
+		}
 		if len(validation.IsDNS1123Label(target.Namespace)) > 0 {
 			return invalidName("namespace", target.Namespace)
 		}
@@ -119,12 +123,16 @@ func define[A arguments](name, summary string, style stream.Style) function.Func
 			}
 			return supervise.Rights(args.common().Namespace)
 		},
-		Check: func(ctx context.Context, env *function.Env, args A) error {
-			return firstOf(each(args.targets(), func(target supervise.Target) error { return supervise.Check(ctx, env, target) }))
-		},
+		Check: func(ctx context.Context, env *function.Env, args A) error { return checkAll(ctx, env, args.targets()) },
 		Start: func(ctx context.Context, a *attempt, args A) (function.Outputs, error) {
-			if a.State.Execs == nil {
-				for i, target := range args.targets() {
+			if targets := args.targets(); a.State.Execs == nil {
+				// One wrong name keeps the command from running anywhere.
+				if len(targets) > 1 {
+					if err := checkAll(ctx, a.Env, targets); err != nil {
+						return nil, err
+					}
+				}
+				for i, target := range targets {
 					a.State.Execs = append(a.State.Execs, supervise.New(fmt.Sprintf("%s-%03d", a.ID, i), target))
 				}
 			}
@@ -143,9 +151,16 @@ func define[A arguments](name, summary string, style stream.Style) function.Func
 	})
 }
 
+func checkAll(ctx context.Context, env *function.Env, targets []supervise.Target) error {
+	return firstOf(each(targets, func(target supervise.Target) error { return supervise.Check(ctx, env, target) }))
+}
+
 // rejoin hands over to Start as soon as any command has yet to start, since the
 // others may be waiting for it. Start rejoins them.
 func rejoin(ctx context.Context, a *attempt, options supervise.Options) (function.Outputs, error) {
+	if len(a.State.Execs) == 0 {
+		return nil, failure.New(v1alpha1.ReasonInterrupted, "the attempt's stored state names no command")
+	}
 	following, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	errs := each(a.State.Execs, func(e *supervise.Exec) error {

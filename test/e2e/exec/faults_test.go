@@ -37,7 +37,16 @@ func (s *ExecSuite) across(c *check.C, pod, name string, fault func()) {
 func (s *ExecSuite) TestOperatorKilled(c *check.C) {
 	unsupervised := s.start(c, "no-dd", held("operator", 0))
 	s.awaitFile(c, "no-dd", "operator")
+	all := s.startWith(c, "KubeExecAll", `pods: pair-0, containers: a b, command: [sh, -c, `+e2e.Quote(held("all-$ME", 0))+"]")
+	s.awaitFile(c, "pair-0", "all-a")
+	s.awaitFile(c, "pair-0", "all-b")
+	s.op.Shell(c, "pair-0", "touch /scratch/all-a-go")
+
 	s.across(c, "dash", "operator", func() { s.op.Kill(c) })
+
+	s.op.Shell(c, "pair-0", "touch /scratch/all-b-go")
+	c.Check(all.WaitComplete(c).Phase("a").Output, check.DeepEquals, v1alpha1.JSONMap{"before": "1", "after": "2"}, all)
+	c.Check(s.op.Shell(c, "pair-0", "cat /scratch/all-?"), check.Equals, "once\nonce")
 	checkFailed(c, unsupervised, v1alpha1.ReasonInterrupted, "without supervision")
 	c.Check(s.op.Shell(c, "no-dd", "touch /scratch/operator-go; cat /scratch/operator"), check.Equals, "once")
 }

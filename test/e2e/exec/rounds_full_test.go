@@ -1,5 +1,0 @@
-//go:build e2e && full
-
-package exec_test
-
-const floodRounds = 20
