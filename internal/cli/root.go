@@ -19,7 +19,13 @@ import (
 func commands(s *session) map[string][]*cobra.Command {
 	return map[string][]*cobra.Command{
 		groupRun: {
-			// Sets.
+			newRunCommand(s),
+			newGetCommand(s),
+			newDescribeCommand(s),
+			newLogsCommand(s),
+			newWaitCommand(s),
+			newCancelCommand(s),
+			newRetryCommand(s),
 		},
 		groupBackups: {
 			// Schedules and the backups that they keep.
@@ -81,6 +87,8 @@ Exit codes: 0 success, 1 failure, 2 wrong usage, 3 gave up waiting,
 	flags.StringVar(&s.Kubeconfig, "kubeconfig", "", "the kubeconfig `file`")
 	flags.StringVar(&s.Context, "context", "", "the kubeconfig context")
 	flags.StringVarP(&s.Namespace, "namespace", "n", "", "the operator's namespace (default: the context's)")
+	completeFlag(root, "namespace", s.completeNamespaces)
+	completeFlag(root, "context", s.completeContexts)
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageErrorf("%w", err) })
 
 	grouped := commands(s)

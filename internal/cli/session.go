@@ -78,12 +78,15 @@ func (s *session) report(cmd *cobra.Command, err error) int {
 
 var errInterrupted = errors.New("interrupted")
 
-// interruptible returns a context that Ctrl-C or SIGTERM ends with errInterrupted.
+// interruptible returns a context that Ctrl-C, SIGTERM or a hang-up ends with errInterrupted.
 // A second signal ends the program.
 func interruptible(parent context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(parent)
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 	go func() {
 		defer signal.Stop(signals)
 		select {

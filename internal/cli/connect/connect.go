@@ -20,8 +20,8 @@ import (
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 )
 
-// patience is how long a cluster may take to answer the first request.
-const patience = 5 * time.Second
+// Patience is how long a cluster may take to answer the first request.
+const Patience = 5 * time.Second
 
 // Flags choose a cluster and a namespace, as kubectl's do.
 type Flags struct {
@@ -86,12 +86,12 @@ func newCluster(restConfig *rest.Config, namespace string) (*Cluster, error) {
 }
 
 func (c *Cluster) greet(ctx context.Context) error {
-	quick, cancel := context.WithTimeout(ctx, patience)
+	quick, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
 	err := c.Client.Discovery().RESTClient().Get().AbsPath("/version").MaxRetries(0).Do(quick).Error()
 	if c.REST.ExecProvider != nil && quick.Err() != nil && ctx.Err() == nil {
 		// The time may have gone into a login in the browser, which is cached now.
-		again, cancel := context.WithTimeout(ctx, patience)
+		again, cancel := context.WithTimeout(ctx, Patience)
 		defer cancel()
 		err = c.Client.Discovery().RESTClient().Get().AbsPath("/version").MaxRetries(0).Do(again).Error()
 	}
@@ -103,7 +103,7 @@ func (c *Cluster) greet(ctx context.Context) error {
 	case apierrors.IsUnauthorized(err):
 		return fmt.Errorf("the cluster at %s does not accept your credentials; log in again, or choose another context", c.REST.Host)
 	case quick.Err() != nil:
-		err = fmt.Errorf("no answer in %s", patience)
+		err = fmt.Errorf("no answer in %s", Patience)
 	}
 	return fmt.Errorf("cannot reach the cluster at %s: %w; check the network, and the context in your kubeconfig", c.REST.Host, err)
 }

@@ -8,10 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/davit/davit/internal/access"
 	"github.com/davit/davit/internal/config"
 )
 
@@ -89,4 +91,25 @@ func (c *Cluster) Settings(ctx context.Context) (*config.Report, error) {
 		return nil, fmt.Errorf("the operator reports its settings in format %d, and this program reads %d; use the operator's release", report.Version, config.ReportVersion)
 	}
 	return report, nil
+}
+
+// AccountRights answers whether a service account has a right.
+type AccountRights struct {
+	*Cluster
+	Account string
+}
+
+// Allowed needs the user's right to create SubjectAccessReviews.
+func (a AccountRights) Allowed(ctx context.Context, right access.Right) (bool, error) {
+	resource, subresource, _ := strings.Cut(right.Resource, "/")
+	answer, err := a.Client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
+		Spec: authorizationv1.SubjectAccessReviewSpec{
+			User:   "system:serviceaccount:" + a.Namespace + ":" + a.Account,
+			Groups: []string{"system:serviceaccounts", "system:serviceaccounts:" + a.Namespace, "system:authenticated"},
+			ResourceAttributes: &authorizationv1.ResourceAttributes{
+				Namespace: right.Namespace, Verb: right.Verb, Group: right.Group, Resource: resource, Subresource: subresource, Name: right.Name,
+			},
+		},
+	}, metav1.CreateOptions{})
+	return err == nil && answer.Status.Allowed, err
 }

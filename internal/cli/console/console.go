@@ -88,3 +88,12 @@ func (s *Stream) Table(rows [][]string) {
 		fmt.Fprintln(s, strings.TrimRight(line, " \n"))
 	}
 }
+
+// Flow indents prose, and on a terminal breaks it between words.
+func (s *Stream) Flow(text, indent string) string {
+	if !s.Fancy {
+		return indent + strings.ReplaceAll(Clean(text), "\n", "\n"+indent)
+	}
+	columns, _ := s.Size()
+	return Wrap(Clean(text), indent, columns)
+}

@@ -1,0 +1,148 @@
+// Package embedded runs the engine in the command line's own process, with the
+// user's rights and with no operator or CRD.
+package embedded
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"github.com/davit/davit/internal/access"
+	"github.com/davit/davit/internal/cli/connect"
+	"github.com/davit/davit/internal/cli/follow"
+	"github.com/davit/davit/internal/config"
+	"github.com/davit/davit/internal/engine"
+	"github.com/davit/davit/internal/function/catalog"
+	"github.com/davit/davit/internal/logging"
+	"github.com/davit/davit/internal/param"
+	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+)
+
+// NewEngine returns an engine that logs nowhere. The overrides win over davit-config.
+func NewEngine(ctx context.Context, cluster *connect.Cluster, reader param.Reader, overrides map[string]string) (*engine.Engine, error) {
+	snapshot, err := Settings(ctx, cluster, reader, overrides)
+	if err != nil {
+		return nil, err
+	}
+	return &engine.Engine{
+		Cluster: cluster.Cluster, Functions: catalog.All(), Reader: reader,
+		Rights: access.NewReviewer(cluster.Client.AuthorizationV1()),
+		Config: func() *config.Snapshot { return snapshot },
+		Queue:  engine.NewQueue(func() int { return snapshot.MaxConcurrentPhases }),
+		Log:    logging.New(io.Discard, nil), Observer: unobserved{}, Patience: engine.DefaultPatience,
+	}, nil
+}
+
+type unobserved struct{}
+
+func (unobserved) Observe(engine.Event) {}
+
+// Settings lays the overrides over the namespace's davit-config, as far as the user may
+// read it, and that over the images of the operator, if the namespace has one.
+func Settings(ctx context.Context, cluster *connect.Cluster, reader param.Reader, overrides map[string]string) (*config.Snapshot, error) {
+	if unknown := config.UnknownKeys(overrides); len(unknown) > 0 {
+		return nil, errors.New("--set: " + strings.Join(unknown, ". "))
+	}
+	values := map[string]string{}
+	if report, err := cluster.Settings(ctx); err == nil {
+		for _, setting := range report.Settings {
+			if strings.HasSuffix(setting.Key, "Image") {
+				values[setting.Key] = setting.Value
+			}
+		}
+	}
+	if err := readConfig(ctx, reader, cluster.Namespace, values); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
+	maps.Copy(values, overrides)
+	settings, err := config.Defaults(values)
+	if err != nil {
+		return nil, fmt.Errorf("the settings from %s and --set cannot be used: %w", config.Name, err)
+	}
+	return config.NewSnapshot(settings, nil)
+}
+
+func readConfig(ctx context.Context, reader param.Reader, namespace string, into map[string]string) error {
+	ref := v1alpha1.ObjectReference{Namespace: namespace, Name: config.Name}
+	secret, err := param.ReadSecret(ctx, reader, ref)
+	if err == nil {
+		for key, value := range secret.Data {
+			into[key] = string(value)
+		}
+	}
+	if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
+		return err
+	}
+	configMap, err := param.Read[corev1.ConfigMap](ctx, reader, param.ConfigMaps, ref)
+	if err == nil {
+		maps.Copy(into, configMap.Data)
+	}
+	return err
+}
+
+// Run takes the set to its end and returns it. The end of ctx cancels the set,
+// whose deferPhases and cleanup still run.
+func Run(ctx context.Context, e engine.Engine, set *v1alpha1.ActionSet, viewer follow.Viewer) (*v1alpha1.ActionSet, error) {
+	set = set.DeepCopy()
+	set.UID, set.CreationTimestamp = uuid.NewUUID(), metav1.Now()
+	store := &memory{set: set, viewer: viewer}
+	e.Log = logging.New(&entries{set: set.Name, viewer: viewer}, nil)
+	run := e.NewRun(set, store)
+	defer context.AfterFunc(ctx, func() {
+		viewer.Note("Cancelling. Any deferPhase still runs; Ctrl-C again quits without it, and leaves commands running.")
+		run.Stop(v1alpha1.ReasonCancelled)
+	})()
+	err := run.Execute(context.WithoutCancel(ctx))
+	return store.set, err
+}
+
+// memory is the engine.Store of a run that nobody will resume.
+type memory struct {
+	set    *v1alpha1.ActionSet
+	viewer follow.Viewer
+	launch []byte
+}
+
+func (m *memory) Save(_ context.Context, status *v1alpha1.ActionSetStatus, _ bool) error {
+	next := *m.set
+	next.Status = status.DeepCopy()
+	m.set = &next
+	m.viewer.Status(m.set)
+	return nil
+}
+
+func (m *memory) PutLaunch(_ context.Context, launch []byte) (string, error) {
+	m.launch = launch
+	return "memory", nil
+}
+
+func (m *memory) GetLaunch(context.Context, string) ([]byte, error) { return m.launch, nil }
+
+func (m *memory) DeleteLaunch(context.Context, string) error {
+	m.launch = nil
+	return nil
+}
+
+// entries takes the engine's log, which comes in whole lines.
+type entries struct {
+	set    string
+	viewer follow.Viewer
+}
+
+func (e *entries) Write(lines []byte) (int, error) {
+	for line := range bytes.Lines(lines) {
+		if entry, ok := follow.Parse(line, e.set); ok {
+			e.viewer.Entry(entry)
+		}
+	}
+	return len(lines), nil
+}

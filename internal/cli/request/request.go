@@ -1,0 +1,117 @@
+// Package request turns what people type into ActionSets.
+package request
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+)
+
+// Request is what the flags say. Empty fields leave a parent's as they are.
+type Request struct {
+	Blueprint, Action         string
+	Targets                   []v1alpha1.ObjectReference
+	Profile                   *v1alpha1.ObjectReference
+	Secrets, ConfigMaps       map[string]v1alpha1.ObjectReference
+	Options                   map[string]string
+	Artifacts                 map[string]v1alpha1.Artifact
+	PodLabels, PodAnnotations map[string]string
+}
+
+// Actions returns one action for each target, or for each of the parent's actions and each target.
+func (r Request) Actions(inherited []v1alpha1.ActionSpec) []v1alpha1.ActionSpec {
+	var actions []v1alpha1.ActionSpec
+	if inherited == nil {
+		inherited = make([]v1alpha1.ActionSpec, 1)
+	}
+	for _, base := range inherited {
+		base = *base.DeepCopy()
+		base.Name, base.Blueprint = cmp.Or(r.Action, base.Name), cmp.Or(r.Blueprint, base.Blueprint)
+		base.Profile = cmp.Or(r.Profile, base.Profile)
+		base.Secrets, base.ConfigMaps = merged(base.Secrets, r.Secrets), merged(base.ConfigMaps, r.ConfigMaps)
+		base.Options = merged(base.Options, r.Options)
+		base.PodLabels, base.PodAnnotations = merged(base.PodLabels, r.PodLabels), merged(base.PodAnnotations, r.PodAnnotations)
+		for name, given := range r.Artifacts {
+			artifact := base.Artifacts[name]
+			artifact.KeyValue, artifact.KopiaSnapshot = merged(artifact.KeyValue, given.KeyValue), cmp.Or(given.KopiaSnapshot, artifact.KopiaSnapshot)
+			base.Artifacts = merged(base.Artifacts, map[string]v1alpha1.Artifact{name: artifact})
+		}
+		if len(r.Targets) == 0 {
+			actions = append(actions, base)
+		}
+		for _, target := range r.Targets {
+			base.Object = target
+			actions = append(actions, *base.DeepCopy())
+		}
+	}
+	return actions
+}
+
+func merged[V any](base, over map[string]V) map[string]V {
+	if base == nil {
+		return maps.Clone(over)
+	}
+	maps.Copy(base, over)
+	return base
+}
+
+// Inherit returns the actions of a complete set, with the artifacts that they made as their input.
+func Inherit(parent *v1alpha1.ActionSet) ([]v1alpha1.ActionSpec, error) {
+	if state := StateOf(parent); state != v1alpha1.StateComplete {
+		return nil, fmt.Errorf("the ActionSet %q is %s, so its artifacts prove nothing; choose a complete one", parent.Name, state)
+	}
+	if parent.Spec == nil || len(parent.Spec.Actions) == 0 || len(parent.Spec.Actions) != len(parent.Status.Actions) {
+		return nil, fmt.Errorf("the spec and the status of the ActionSet %q do not list the same actions; use an unedited copy", parent.Name)
+	}
+	parent = parent.DeepCopy()
+	actions := parent.Spec.Actions
+	for i, ran := range parent.Status.Actions {
+		// The spec can be edited after the run.
+		actions[i].Name, actions[i].Blueprint, actions[i].Object, actions[i].Artifacts = ran.Name, ran.Blueprint, ran.Object, ran.Artifacts
+	}
+	return actions, nil
+}
+
+// From returns a set that runs an action, such as restore, on the artifacts of a complete set.
+func From(parent *v1alpha1.ActionSet, action string) (*v1alpha1.ActionSet, error) {
+	inherited, err := Inherit(parent)
+	if err != nil {
+		return nil, err
+	}
+	return NewSet(parent.Namespace, Name(action, parent.Name), Request{Action: action}.Actions(inherited)), nil
+}
+
+// StateOf is pending for a set without a status.
+func StateOf(set *v1alpha1.ActionSet) v1alpha1.State {
+	if set.Status == nil {
+		return v1alpha1.StatePending
+	}
+	return cmp.Or(set.Status.State, v1alpha1.StatePending)
+}
+
+// SetType is the kind and version of an ActionSet, which typed clients leave out.
+var SetType = metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "ActionSet"}
+
+// NewSet returns a set of the actions.
+func NewSet(namespace, name string, actions []v1alpha1.ActionSpec) *v1alpha1.ActionSet {
+	return &v1alpha1.ActionSet{
+		TypeMeta: SetType, ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+		Spec: &v1alpha1.ActionSetSpec{Actions: actions},
+	}
+}
+
+// Name joins the words and five random characters into the name of an object.
+func Name(words ...string) string {
+	const maxStem = 253 - len("-12345")
+	parts := strings.FieldsFunc(strings.ToLower(strings.Join(words, "-")), func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < '0' || r > '9')
+	})
+	stem := cmp.Or(strings.Join(parts, "-"), "run")
+	return strings.TrimRight(stem[:min(len(stem), maxStem)], "-") + "-" + rand.String(5)
+}

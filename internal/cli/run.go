@@ -1,0 +1,247 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/restmapper"
+
+	"github.com/davit/davit/internal/cli/connect"
+	"github.com/davit/davit/internal/cli/console"
+	"github.com/davit/davit/internal/cli/embedded"
+	"github.com/davit/davit/internal/cli/request"
+	"github.com/davit/davit/internal/param"
+	"github.com/davit/davit/internal/suggest"
+	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+)
+
+// runCommand is davit run and its flags.
+type runCommand struct {
+	*session
+	name, from, profile, save                       string
+	options, secrets, configMaps, artifacts, labels []string
+	files, settings                                 []string
+	timeout                                         time.Duration
+	dryRun, embedded, detach                        bool
+	format                                          *console.Format
+}
+
+func newRunCommand(s *session) *cobra.Command {
+	r := &runCommand{session: s}
+	cmd := &cobra.Command{
+		Use:   "run [BLUEPRINT] ACTION [TARGET...]",
+		Short: "Run an action and follow it",
+		Long: `Run an action of a Blueprint, and follow it. The exit code is the result.
+
+A TARGET is KIND/NAME in the namespace of -n, or KIND/NAMESPACE/NAME. BLUEPRINT
+can be left out with --from, and if the files of -f hold only one.
+
+Ctrl-C leaves the run to the operator. With --embedded there is no operator:
+this process runs the phases with your rights, and Ctrl-C cancels them.`,
+		Example: `  # Back up, with the operator in the namespace davit
+  davit run postgres backup statefulset/shop/db --profile store -n davit
+
+  # Restore that backup
+  davit run restore --from backup-x7k2p -n davit
+
+  # See what would run
+  davit run postgres backup statefulset/shop/db --profile store --dry-run
+
+  # Back up and restore with no operator and no CRDs
+  davit run --embedded -f db.yaml backup sts/db --profile store --save set.yaml
+  davit run --embedded -f db.yaml restore --from set.yaml`,
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: s.completeRun,
+		RunE:              func(cmd *cobra.Command, args []string) error { return r.run(cmd.Context(), args) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&r.from, "from", "", "take artifacts and inputs from a complete `SET`, or its file")
+	flags.StringVarP(&r.profile, "profile", "p", "", "the Profile, as `[NAMESPACE/]NAME`")
+	flags.StringArrayVar(&r.options, "option", nil, "an option, as `KEY=VALUE`")
+	flags.StringArrayVar(&r.secrets, "secret", nil, "a Secret, as `KEY=[NAMESPACE/]NAME`")
+	flags.StringArrayVar(&r.configMaps, "configmap", nil, "a ConfigMap, as `KEY=[NAMESPACE/]NAME`")
+	flags.StringArrayVar(&r.artifacts, "artifact", nil, "an input, as `ARTIFACT.KEY=VALUE`")
+	flags.StringArrayVar(&r.labels, "label", nil, "a label of the set, as `KEY=VALUE`")
+	flags.StringVar(&r.name, "name", "", "the set's name (default: ACTION-xxxxx)")
+	flags.DurationVar(&r.timeout, "timeout", 0, "stop the phases after this long")
+	flags.BoolVarP(&r.detach, "detach", "d", false, "create the set, and do not follow it")
+	flags.BoolVar(&r.dryRun, "dry-run", false, "check and render the phases, and run nothing")
+	flags.BoolVar(&r.embedded, "embedded", false, "run in this process, with no operator")
+	flags.StringArrayVarP(&r.files, "filename", "f", nil, "Blueprints, Profiles, Secrets and ConfigMaps: a `FILE`, folder or -")
+	flags.StringArrayVar(&r.settings, "set", nil, "a setting for --embedded, as `KEY=VALUE`")
+	flags.StringVar(&r.save, "save", "", "write the finished set to a new `FILE`")
+	r.format = outputFlag(cmd)
+	completeFlag(cmd, "from", s.completeSets(func(state v1alpha1.State) bool { return state == v1alpha1.StateComplete }))
+	completeFlag(cmd, "profile", s.completeProfiles)
+	return cmd
+}
+
+func (r *runCommand) checkFlags() error {
+	switch {
+	case len(r.files) > 0 && !r.embedded && !r.dryRun:
+		return usageErrorf("the operator cannot read the files of -f; add --embedded, or apply them with kubectl")
+	case len(r.settings) > 0 && !r.embedded:
+		return usageErrorf("--set needs --embedded; the operator's settings are in davit-config")
+	case r.detach && r.embedded:
+		return usageErrorf("an embedded run ends with this process, so it cannot --detach")
+	case r.save != "" && (r.detach || r.dryRun):
+		return usageErrorf("--save needs a finished set, which --detach and --dry-run do not give")
+	case r.timeout < 0:
+		return usageErrorf("--timeout is negative")
+	case r.name != "" && len(validation.IsDNS1123Subdomain(r.name)) > 0:
+		return usageErrorf("--name %q is no name of an object; use lower-case letters, digits, - and .", r.name)
+	}
+	return nil
+}
+
+func (r *runCommand) run(ctx context.Context, args []string) error {
+	if err := r.checkFlags(); err != nil {
+		return err
+	}
+	files, err := embedded.ReadFiles(r.files, r.in)
+	if err != nil {
+		return err
+	}
+	if err := r.checkFiles(files); err != nil {
+		return err
+	}
+	cluster, err := r.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	wanted, err := r.parse(cluster, args, files.Blueprints())
+	if err != nil {
+		return usageErrorf("%w", err)
+	}
+	set, err := r.newSet(ctx, cluster, wanted)
+	if err != nil {
+		return err
+	}
+	reader := files.Over(param.APIReader{Client: cluster.Dynamic})
+	if r.dryRun {
+		return r.preview(ctx, cluster, reader, set)
+	}
+	options := launchOptions{format: *r.format, detach: r.detach}
+	if options.save, err = createSaveFile(r.save); err != nil {
+		return err
+	}
+	defer options.save.close()
+	if r.embedded {
+		return r.runEmbedded(ctx, cluster, reader, set, options)
+	}
+	if err := checkNames(ctx, cluster, set, wanted.Targets); err != nil {
+		return err
+	}
+	return r.launch(ctx, cluster, set, options)
+}
+
+func (r *runCommand) parse(cluster *connect.Cluster, args, blueprints []string) (wanted request.Request, err error) {
+	discovery := memory.NewMemCacheClient(cluster.Client.Discovery())
+	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(discovery), discovery, nil)
+	var words []string
+	for _, arg := range args {
+		if !strings.Contains(arg, "/") {
+			words = append(words, arg)
+			continue
+		}
+		target, err := request.Target(arg, cluster.Namespace, mapper)
+		if err != nil {
+			return wanted, err
+		}
+		if !slices.Contains(wanted.Targets, target) {
+			wanted.Targets = append(wanted.Targets, target)
+		}
+	}
+	switch {
+	case len(words) == 2:
+		wanted.Blueprint, wanted.Action = words[0], words[1]
+	case len(words) == 1 && r.from != "":
+		wanted.Action = words[0]
+	case len(words) == 1 && len(blueprints) == 1:
+		wanted.Blueprint, wanted.Action = blueprints[0], words[0]
+	default:
+		return wanted, errors.New("give a Blueprint, an action and a target, as in: postgres backup statefulset/db")
+	}
+	if len(wanted.Targets) == 0 && r.from == "" {
+		return wanted, errors.New("give a target, such as statefulset/db or namespace/shop, or --from")
+	}
+	var problems [5]error
+	if r.profile != "" {
+		wanted.Profile = new(v1alpha1.ObjectReference)
+		*wanted.Profile, problems[0] = request.Reference(r.profile, cluster.Namespace)
+	}
+	wanted.Options, problems[1] = request.Pairs(r.options)
+	wanted.Secrets, problems[2] = request.References(r.secrets, cluster.Namespace)
+	wanted.ConfigMaps, problems[3] = request.References(r.configMaps, cluster.Namespace)
+	wanted.Artifacts, problems[4] = request.Artifacts(r.artifacts)
+	for i, flag := range []string{"profile", "option", "secret", "configmap", "artifact"} {
+		if problems[i] != nil {
+			return wanted, fmt.Errorf("--%s: %w", flag, problems[i])
+		}
+	}
+	return wanted, nil
+}
+
+func (r *runCommand) newSet(ctx context.Context, cluster *connect.Cluster, wanted request.Request) (*v1alpha1.ActionSet, error) {
+	var inherited []v1alpha1.ActionSpec
+	if r.from != "" {
+		parent, err := r.readParent(ctx, cluster, r.from)
+		if err != nil {
+			return nil, err
+		}
+		if inherited, err = request.Inherit(parent); err != nil {
+			return nil, err
+		}
+		if len(inherited) > 1 && len(wanted.Targets) > 0 {
+			return nil, fmt.Errorf("%s has %d actions, which would all run on each target at once; leave the target out, or pass one action's artifacts with --artifact",
+				parent.Name, len(inherited))
+		}
+	}
+	set := request.NewSet(cluster.Namespace, cmp.Or(r.name, request.Name(wanted.Action)), wanted.Actions(inherited))
+	if r.timeout > 0 {
+		set.Spec.Timeout = v1alpha1.Duration(r.timeout.String())
+	}
+	var err error
+	if set.Labels, err = request.Pairs(r.labels); err != nil {
+		return nil, usageErrorf("--label: %w", err)
+	}
+	return set, nil
+}
+
+// checkNames finds a mistyped name before it leaves a failed set behind. What the
+// user may not read is left to the operator.
+func checkNames(ctx context.Context, cluster *connect.Cluster, set *v1alpha1.ActionSet, targets []v1alpha1.ObjectReference) error {
+	action := set.Spec.Actions[0]
+	blueprint, err := cluster.Blueprints(set.Namespace).Get(ctx, action.Blueprint, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		// A wrong -n is the likelier cause.
+		return cmp.Or(cluster.RequireOperator(ctx), connect.Explain(err, set.Namespace))
+	}
+	if err == nil {
+		if _, exists := blueprint.Actions[action.Name]; !exists {
+			return fmt.Errorf("the Blueprint %q has no action %q; %s", blueprint.Name, action.Name, suggest.Among(action.Name, slices.Sorted(maps.Keys(blueprint.Actions))))
+		}
+	}
+	for _, target := range targets {
+		resource, namespace := param.ResourceOf(target), target.Namespace
+		if resource.Resource == "namespaces" {
+			namespace = ""
+		}
+		_, err := cluster.Dynamic.Resource(resource).Namespace(namespace).Get(ctx, target.Name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			return fmt.Errorf("the target %s does not exist; check the name, and write KIND/NAMESPACE/NAME for another namespace", request.ShowTarget(target))
+		}
+	}
+	return nil
+}
