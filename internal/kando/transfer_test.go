@@ -12,11 +12,12 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"testing"
 	"testing/iotest"
 
 	"gopkg.in/check.v1"
 	"pgregory.net/rapid"
+
+	"github.com/davit/davit/internal/property"
 )
 
 const mib = 1 << 20
@@ -142,9 +143,9 @@ func (s *KandoSuite) TestAPullWritesIntoANamedPipe(c *check.C) {
 	(<-pulled).ok(c)
 }
 
-func TestTheLastMebibyteIsDeliveredOnlyAfterACleanEnd(t *testing.T) {
+func (*KandoSuite) TestTheLastMebibyteIsDeliveredOnlyAfterACleanEnd(c *check.C) {
 	pool := noise(3 * mib)
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(c, func(t *rapid.T) {
 		content := pool[:max(0, rapid.IntRange(0, 11).Draw(t, "blocks")*blockSize+rapid.IntRange(-1, 1).Draw(t, "bytes"))]
 		end := rapid.SampledFrom([]error{io.EOF, io.ErrUnexpectedEOF}).Draw(t, "end")
 		ctx, cancel := context.WithCancel(context.Background())

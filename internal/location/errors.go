@@ -6,7 +6,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -136,11 +135,19 @@ func (s *store) explain(verb, key string, err error) error {
 	if fix := fixFor(errors.Join(causes...)); fix != "" {
 		text += "; " + fix
 	}
-	place := fmt.Sprintf("bucket %q at %s", s.location.Bucket, s.endpoint)
+	return &worded{fmt.Sprintf("%s %q in %s: %s", verb, key, s.place(), text), causes}
+}
+
+func (s *store) place() string {
 	if s.location.Type == Local {
-		place = "the folder " + s.endpoint
+		return "the folder " + s.endpoint
 	}
-	return &worded{fmt.Sprintf("%s %q in %s: %s", verb, key, place, text), causes}
+	place := fmt.Sprintf("bucket %q at %s", s.location.Bucket, s.endpoint)
+	if s.wire.proxy != "" {
+		// A proxy's refusal often looks like the store's.
+		place += " through the proxy " + s.wire.proxy
+	}
+	return place
 }
 
 // describeRequest names the host only if it is another, such as a token service.
@@ -158,7 +165,8 @@ func fixFor(err error) string {
 	if certificate, ok := errors.AsType[x509.CertificateInvalidError](err); ok && certificate.Reason == x509.Expired {
 		return "renew the certificate, or set this machine's clock"
 	}
-	_, unreachable := errors.AsType[*net.OpError](err)
+	_, unreachable := errors.AsType[*connectionError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case errors.Is(err, ErrClock):
 		return "set the node's clock"
@@ -174,8 +182,8 @@ func fixFor(err error) string {
 		return "free some space, or raise the quota"
 	case speaksNoTLS(err):
 		return "if the store has no TLS, start location.endpoint with http://"
-	case unreachable:
-		return "check the Profile's location.endpoint, and any proxy"
+	case unreachable && !untrusted:
+		return "check the Profile's location.endpoint, and the address and login of any proxy"
 	}
 	return ""
 }

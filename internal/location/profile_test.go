@@ -3,11 +3,12 @@ package location
 import (
 	"path"
 	"strings"
-	"testing"
 
 	"golang.org/x/text/encoding/unicode"
 	"gopkg.in/check.v1"
 	"pgregory.net/rapid"
+
+	"github.com/davit/davit/internal/property"
 )
 
 type ProfileSuite struct{}
@@ -111,10 +112,10 @@ func (*ProfileSuite) TestKeys(c *check.C) {
 	}
 }
 
-func TestWhatDeleteAcceptsLiesStrictlyBelowThePrefix(t *testing.T) {
+func (*ProfileSuite) TestWhatDeleteAcceptsLiesStrictlyBelowThePrefix(c *check.C) {
 	paths := rapid.Map(rapid.SliceOfN(rapid.SampledFrom([]string{"", ".", "..", "...", "a", "p", "bucket", "a b"}), 0, 6),
 		func(segments []string) string { return strings.Join(segments, "/") })
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(c, func(t *rapid.T) {
 		l := Location{Type: S3, Bucket: "bucket", Prefix: paths.Draw(t, "prefix")}
 		key, err := l.DeletableKey(paths.Draw(t, "path"))
 		if err != nil || l.validate() != nil {

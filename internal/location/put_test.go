@@ -8,11 +8,12 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"testing"
 	"testing/iotest"
 
 	"gopkg.in/check.v1"
 	"pgregory.net/rapid"
+
+	"github.com/davit/davit/internal/property"
 )
 
 // recorder is a store that notes what an upload does.
@@ -129,8 +130,8 @@ func (*PutSuite) TestARefusedPartEndsAnUploadWhoseSourceIsSilent(c *check.C) {
 	c.Check(r.aborted, check.Equals, true)
 }
 
-func TestAnUploadIsWholeOrNotCommitted(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+func (*PutSuite) TestAnUploadIsWholeOrNotCommitted(c *check.C) {
+	property.Check(c, func(t *rapid.T) {
 		content := rapid.SliceOfN(rapid.Byte(), 0, 60).Draw(t, "content")
 		p := plan{fixedSize: rapid.Int64Range(4, 20).Draw(t, "part size"), maxParts: 100, inOrder: rapid.Bool().Draw(t, "in order")}
 		end := rapid.SampledFrom([]error{io.EOF, io.EOF, io.ErrUnexpectedEOF, errors.Join(io.EOF)}).Draw(t, "end")

@@ -124,7 +124,7 @@ func open(ctx context.Context, profile Profile, options Options) (*store, error)
 	if s.plan, err = planFor(profile.Location.Type, s.endpoint, options.PartSize); err != nil {
 		return nil, err
 	}
-	if s.wire, err = newWire(options.Transport, profile.SkipSSLVerify); err != nil {
+	if s.wire, err = newWire(options.Transport, s.endpoint, profile.SkipSSLVerify); err != nil {
 		return nil, err
 	}
 	switch profile.Location.Type {

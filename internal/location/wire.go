@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"sync/atomic"
 	"time"
 
@@ -17,13 +18,15 @@ import (
 type wire struct {
 	next       http.RoundTripper
 	stallLimit time.Duration
-	clockSkew  atomic.Int64
+	// proxy is the host of the proxy before the store, if there is one.
+	proxy     string
+	clockSkew atomic.Int64
 }
 
 // A store may take a while to commit a large object without saying anything.
 const defaultStallLimit = 2 * time.Minute
 
-func newWire(next *transport.Transport, skipVerify bool) (*wire, error) {
+func newWire(next *transport.Transport, endpoint string, skipVerify bool) (*wire, error) {
 	if next == nil {
 		var err error
 		if next, err = transport.New(transport.Options{}); err != nil {
@@ -33,7 +36,13 @@ func newWire(next *transport.Transport, skipVerify bool) (*wire, error) {
 	if skipVerify {
 		next = next.Insecure()
 	}
-	return &wire{next: next, stallLimit: defaultStallLimit}, nil
+	w := &wire{next: next, stallLimit: defaultStallLimit}
+	if target, err := url.Parse(endpoint); err == nil && target.Host != "" {
+		if proxy, err := next.For(target).Proxy(&http.Request{URL: target}); err == nil && proxy != nil {
+			w.proxy = proxy.Host
+		}
+	}
+	return w, nil
 }
 
 // client follows no redirect: it would turn a write into a read that succeeds.
