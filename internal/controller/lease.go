@@ -30,11 +30,14 @@ func (o *operator) lead(ctx context.Context, serve func(context.Context) error) 
 	if identity == "" {
 		identity = "davit-" + rand.Text()
 	}
-	lock := &resourcelock.LeaseLock{
+	// The lease is renewed until serve has stopped acting.
+	electing, resign := context.WithCancel(context.WithoutCancel(ctx))
+	defer resign()
+	lock := &expiringLock{expire: resign, Interface: &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: o.Namespace, Name: LeaseName},
 		Client:     o.cluster.Client.CoordinationV1(),
 		LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
-	}
+	}}
 	elected := make(chan context.Context, 1)
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: lock, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
@@ -44,13 +47,12 @@ func (o *operator) lead(ctx context.Context, serve func(context.Context) error) 
 	if err != nil {
 		return err
 	}
-	// The lease is renewed until serve has stopped acting.
-	electing, resign := context.WithCancel(context.WithoutCancel(ctx))
 	resigned := make(chan struct{})
 	go func() { defer close(resigned); elector.Run(electing) }()
 
 	select {
 	case <-ctx.Done():
+	case <-resigned:
 	case leading := <-elected:
 		acting, stop := context.WithCancelCause(context.WithoutCancel(ctx))
 		context.AfterFunc(leading, func() { stop(errLeaseLost) })
@@ -65,9 +67,36 @@ func (o *operator) lead(ctx context.Context, serve func(context.Context) error) 
 	resign()
 	<-resigned
 	if ctx.Err() != nil || err != nil {
-		o.release(ctx, lock)
+		o.release(ctx, lock.Interface)
 	}
 	return err
+}
+
+// expiringLock gives the lease up by the clock. client-go counts its deadline from the
+// first failed renewal, so a process that was paused would act on after it woke.
+type expiringLock struct {
+	resourcelock.Interface
+	expire func()
+	timer  *time.Timer
+}
+
+func (l *expiringLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.renewed(record, l.Interface.Create(ctx, record))
+}
+
+func (l *expiringLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.renewed(record, l.Interface.Update(ctx, record))
+}
+
+func (l *expiringLock) renewed(record resourcelock.LeaderElectionRecord, err error) error {
+	if err != nil {
+		return err
+	}
+	if l.timer != nil {
+		l.timer.Stop()
+	}
+	l.timer = time.AfterFunc(time.Until(record.RenewTime.Add(retryPeriod+renewDeadline)), l.expire)
+	return nil
 }
 
 // release spares the successor the wait for the lease to expire.

@@ -57,7 +57,7 @@ func (a *action) run(ctx context.Context) error {
 			})
 		case halt:
 			if stop == nil {
-				stop = stopFailure(v1alpha1.ReasonCancelled)
+				stop = a.stopFailure(v1alpha1.ReasonCancelled)
 			}
 			a.end(stop.At("spec.actions[%d]", a.index))
 		case rest:

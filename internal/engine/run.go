@@ -84,24 +84,32 @@ func (r *Run) Heed(set *v1alpha1.ActionSet) {
 
 // Stop ends the running phases and leaves only the deferPhases to run. The first reason counts.
 func (r *Run) Stop(reason v1alpha1.Reason) {
-	r.stop(stopFailure(reason))
+	r.stop(r.stopFailure(reason))
 	if reason == v1alpha1.ReasonDeleted {
 		r.delete()
 	}
 }
 
-func stopFailure(reason v1alpha1.Reason) *failure.Error {
+func (r *Run) stopFailure(reason v1alpha1.Reason) *failure.Error {
 	switch reason {
 	case v1alpha1.ReasonDeleted:
 		return failure.New(reason, "the set was deleted")
 	case v1alpha1.ReasonTimedOut:
-		return failure.New(reason, "the set ran longer than its spec.timeout").WithFix("raise that, or find what was slow")
+		var limit v1alpha1.Duration
+		if r.set.Spec != nil {
+			limit = r.set.Spec.Timeout
+		}
+		return failure.New(reason, "the set ran longer than its spec.timeout of %s", limit).WithFix("raise that, or find what was slow")
 	case v1alpha1.ReasonOutputTooLarge:
-		return failure.New(reason, "the API server refused the set for its size, so its outputs and artifacts are not kept").
-			WithFix("put large results into a store and output their paths")
+		return tooLargeFailure()
 	default:
 		return failure.New(reason, "the set was cancelled by spec.cancel")
 	}
+}
+
+func tooLargeFailure() *failure.Error {
+	return failure.New(v1alpha1.ReasonOutputTooLarge, "the API server refused the set for its size, so its outputs and artifacts are not kept").
+		WithFix("put large results into a store and output their paths")
 }
 
 // stopCause says why no further phase may start, or is nil. It is kept in status,
@@ -112,7 +120,7 @@ func (r *Run) stopCause() *failure.Error {
 	case r.stopped.Err() != nil:
 		cause = failure.From(context.Cause(r.stopped))
 	case !r.deadline.IsZero() && time.Now().After(r.deadline):
-		cause = stopFailure(v1alpha1.ReasonTimedOut)
+		cause = r.stopFailure(v1alpha1.ReasonTimedOut)
 	default:
 		return nil
 	}

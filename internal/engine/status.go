@@ -135,7 +135,7 @@ func markTooLarge(status *v1alpha1.ActionSetStatus) {
 	if status.Run != nil {
 		status.Run.Stop = v1alpha1.ReasonOutputTooLarge
 	}
-	addError(status, stopFailure(v1alpha1.ReasonOutputTooLarge).Error())
+	addError(status, tooLargeFailure().Error())
 	if status.State == v1alpha1.StateComplete {
 		conclude(status, v1alpha1.ReasonOutputTooLarge)
 	}

@@ -137,6 +137,9 @@ func strictly(to reflect.Type, value any) (any, error) {
 		err := own.UnmarshalArg(value)
 		return reflect.ValueOf(own).Elem().Interface(), err
 	}
+	if shape := misshapen(to, value); shape != "" {
+		return nil, errors.New("it is " + shape)
+	}
 	switch {
 	case to == durationType:
 		return ParseDuration(fmt.Sprint(value))
@@ -158,6 +161,27 @@ func strictly(to reflect.Type, value any) (any, error) {
 		}
 	}
 	return value, nil
+}
+
+// misshapen names the shape of a value that no rule can turn into a t.
+func misshapen(t reflect.Type, value any) string {
+	scalar := t.Kind() == reflect.String || parsesText(t)
+	object := !scalar && (t.Kind() == reflect.Map || t.Kind() == reflect.Struct)
+	switch value := value.(type) {
+	case map[string]any:
+		if scalar || (t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.String && len(value) > 0) {
+			return "a map (YAML reads unquoted text with a colon, or in braces, as one)"
+		}
+	case []any:
+		if scalar {
+			return "a list"
+		}
+	case string, bool, int64, float64:
+		if object {
+			return "a single value"
+		}
+	}
+	return ""
 }
 
 // ParseDuration reads a duration that has a unit and is not negative.

@@ -77,7 +77,7 @@ func (*DecodeSuite) TestRefusals(c *check.C) {
 		`{}`:                                     `args.name: Sample requires the argument "name"; add it to args`,
 		`{"name": null}`:                         `args.name: .*it is null.*`,
 		`{"name": "a", "Wait": true}`:            `args.Wait: Sample has no argument "Wait"; did you mean "wait".*`,
-		`{"name": {"a": 1}}`:                     `args.name: .*type string`,
+		`{"name": {"a": 1}}`:                     `args.name: .*it is a map .*type string`,
 		`{"name": "a", "wait": "yes"}`:           `args.wait: .*type boolean`,
 		`{"name": "a", "replicas": 1.5}`:         `args.replicas: .*"1.5" is no whole decimal number.*`,
 		`{"name": "a", "replicas": true}`:        `args.replicas: .*no whole decimal number.*`,
@@ -86,7 +86,7 @@ func (*DecodeSuite) TestRefusals(c *check.C) {
 		`{"name": "a", "timeout": 30}`:           `args.timeout: .*"30" is no duration.*`,
 		`{"name": "a", "size": "big"}`:           `args.size: .*no quantity.*`,
 		`{"name": "a", "command": ["ls", null]}`: `args.command: .*item 1 is null.*`,
-		`{"name": "a", "override": "{{ .X }}"}`:  `args.override: .*type object`,
+		`{"name": "a", "override": "{{ .X }}"}`:  `args.override: .*it is a single value; .*type object`,
 		`{"name": "refused"}`:                    `not that name`,
 	} {
 		c.Check(signature.decode(argsOf(c, text), new(sample)), check.ErrorMatches, want)
