@@ -33,7 +33,7 @@ func (e *Exec) Clean(ctx context.Context, env *function.Env) error {
 				return err
 			}
 		}
-		_, words, err := e.session.ask(ctx, fmt.Sprintf("clean %s; sweep %s; exit 0", quoteAll(via.folders()), quote(e.namePrefix())), "cleaned")
+		_, words, err := e.session.ask(ctx, "clean; sweep "+quote(e.namePrefix())+"; exit 0", "cleaned")
 		if err != nil {
 			return &cut{cause: err}
 		}

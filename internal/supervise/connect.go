@@ -104,8 +104,8 @@ func (e *Exec) dialShell(ctx context.Context, via cluster) (*session, error) {
 
 // load sends the supervisor to the session's shell, with a first request.
 func (e *Exec) load(ctx context.Context, folders []string, request string) {
-	e.session.send(ctx, fmt.Sprintf("set +aeux\nname=%s token=%s trailer=%s reaper=\n%slocate %s; %s",
-		quote(e.name()), quote(string(e.session.replies.token)), quote(e.trailer()), supervisor, quoteAll(folders), request))
+	e.session.send(ctx, fmt.Sprintf("set +aeux\nname=%s folders=%s token=%s trailer=%s reaper=\n%slocate; %s",
+		quote(e.name()), quote(strings.Join(folders, " ")), quote(string(e.session.replies.token)), quote(e.trailer()), supervisor, request))
 }
 
 // The states of a journal. Any other says why there can be none.

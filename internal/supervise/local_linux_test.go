@@ -38,8 +38,9 @@ func localShells() []string {
 
 // machine stands in for a cluster and an engine: its one container is this machine.
 type machine struct {
-	shell   string
-	journal string
+	shell string
+	// journal and spare are the first and second folder for journals.
+	journal, spare string
 	// work is for the commands' own files. They know it as $WORK.
 	work    string
 	environ []string
@@ -57,12 +58,12 @@ type machine struct {
 }
 
 func newMachine(c *check.C, shell string) *machine {
-	m := &machine{shell: shell, journal: c.MkDir(), work: c.MkDir(), containerID: "local://1", budget: func() int { return -1 }}
+	m := &machine{shell: shell, journal: c.MkDir(), spare: c.MkDir(), work: c.MkDir(), containerID: "local://1", budget: func() int { return -1 }}
 	m.environ = []string{"PATH=" + os.Getenv("PATH"), "WORK=" + m.work}
 	return m
 }
 
-func (m *machine) folders() []string { return []string{m.journal} }
+func (m *machine) folders() []string { return []string{m.journal, m.spare} }
 
 func (m *machine) pod(context.Context, Target) (*corev1.Pod, error) {
 	m.mu.Lock()
@@ -190,6 +191,20 @@ const patience = 2 * time.Minute
 
 func script(text string) Command { return Command{Args: []string{"sh", "-c", text}} }
 
+// prepare opens a session as Start does, with a fresh journal in one folder, whatever the others hold.
+func (m *machine) prepare(c *check.C, folder string) (*Exec, container) {
+	e := m.newExec()
+	e.PodUID, e.ContainerID = "uid", m.containerID
+	var err error
+	e.session, err = e.dialShell(context.Background(), m)
+	c.Assert(err, check.IsNil)
+	e.load(context.Background(), []string{folder}, "create $folders; folders="+quote(strings.Join(m.folders(), " "))+"; greet")
+	box, err := e.session.greeting(context.Background())
+	c.Assert(err, check.IsNil)
+	c.Assert(box.journal, check.Equals, journalFresh)
+	return e, box
+}
+
 // run takes a command through Start and Clean.
 func (m *machine) run(c *check.C, command Command) (*Exec, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
@@ -222,11 +237,13 @@ func (m *machine) rejoin(e *Exec) error {
 	return e.Rejoin(ctx, m.options(e))
 }
 
-// clean also checks that neither a file nor a supervisor is left.
+// clean also checks that no file is left.
 func (m *machine) clean(c *check.C, e *Exec) {
 	c.Check(e.Clean(context.Background(), m.env()), check.IsNil)
-	left, _ := os.ReadDir(m.journal)
-	c.Check(left, check.HasLen, 0)
+	for _, folder := range m.folders() {
+		left, _ := os.ReadDir(folder)
+		c.Check(left, check.HasLen, 0)
+	}
 }
 
 func (m *machine) lines(c *check.C) []string {

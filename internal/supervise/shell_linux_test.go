@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -121,7 +122,7 @@ func (s *ShellSuite) TestSecretEnvironmentAndInput(c *check.C) {
 	command.Env = map[string]string{"KEY": "ab cd$x'\n"}
 	command.Stdin = []byte("%s\\\x00\xff-\n1")
 	for _, folder := range []string{s.journal, filepath.Join(s.journal, "absent")} {
-		s.journal = folder
+		s.journal, s.spare = folder, folder
 		_, err := s.run(c, command)
 		c.Assert(err, check.IsNil, s.about())
 		c.Check(s.file("key"), check.Equals, command.Env["KEY"], s.about())
@@ -136,7 +137,7 @@ func (s *ShellSuite) TestWithoutAToolRunsUnsupervised(c *check.C) {
 	sh, err := exec.LookPath("sh")
 	c.Assert(err, check.IsNil)
 	s.environ[0] = "PATH=/nowhere"
-	s.journal = "/nowhere" // For a busybox that needs no PATH.
+	s.journal, s.spare = "/nowhere", "/nowhere" // For a busybox that needs no PATH.
 	e, err := s.run(c, Command{Args: []string{sh, "-c", marker("a", "1") + "; echo why >&2; exit 3"}})
 	c.Check(*failureOf(c, err).ExitCode, check.Equals, int32(3), s.about())
 	c.Check(e.Output().Outputs, check.DeepEquals, map[string]string{"a": "1"})
@@ -281,21 +282,59 @@ func (s *ShellSuite) TestStopWithGraceInterruptsFirst(c *check.C) {
 }
 
 func (s *ShellSuite) TestStopKeepsACommandFromStarting(c *check.C) {
-	s.onSave = func() error { return errors.New("crash") }
-	e := s.newExec()
-	c.Assert(e.Start(context.Background(), s.options(e), script("echo once >>ran")), check.NotNil)
-	box, err := e.session.greeting(context.Background())
-	c.Assert(err, check.IsNil)
+	for _, folder := range s.folders() {
+		stopper, _ := s.prepare(c, s.journal)
+		late, box := s.prepare(c, folder)
+		c.Assert(stopper.Stop(context.Background(), s.env(), 0), check.IsNil)
+		_, _, err := late.session.ask(context.Background(), script("echo once >>ran").launch(box)+"; start", "serving")
+		c.Assert(err, check.IsNil)
+		late.hangUp()
+		s.clean(c, stopper)
+		eventually(c, "an empty container", func() bool { return len(s.processes()) == 0 })
+		c.Check(s.file("ran"), check.Equals, "", s.about())
+	}
+}
 
-	stopper := s.restart(c)
-	c.Assert(stopper.Stop(context.Background(), s.env(), 0), check.IsNil)
-	// The first operator's request arrives late.
-	_, _, err = e.session.ask(context.Background(), script("echo once >>ran").launch(box)+"; start", "serving")
+// An operator that lost its lease while frozen may wake beside its successor.
+func (s *ShellSuite) TestRivalsStartOnce(c *check.C) {
+	command := script("echo once >>ran; " + marker("a", "1"))
+	for range 10 {
+		rivals := []*Exec{s.newExec(), s.newExec(), s.newExec()}
+		var starts sync.WaitGroup
+		for _, e := range rivals {
+			options := s.options(e)
+			options.Save = func(context.Context) error { return nil }
+			starts.Go(func() { c.Check(e.Start(context.Background(), options, command), check.IsNil, s.about()) })
+		}
+		starts.Wait()
+		c.Assert(s.file("ran"), check.Equals, "once\n", s.about())
+		c.Assert(os.Remove(filepath.Join(s.work, "ran")), check.IsNil)
+		for _, e := range rivals {
+			c.Check(e.Output().Outputs, check.DeepEquals, map[string]string{"a": "1"})
+			s.clean(c, e)
+		}
+	}
+}
+
+func (s *ShellSuite) TestRivalsInDifferentFoldersStartOnce(c *check.C) {
+	command := script("echo once >>ran; " + marker("a", "1"))
+	loser, _ := s.prepare(c, s.journal)
+	winner, box := s.prepare(c, s.spare)
+	winner.session.send(context.Background(), command.launch(box)+"; start")
+	eventually(c, "the command", func() bool { return s.file("ran") != "" })
+	winner.hangUp()
+
+	rejoined := s.newExec()
+	rejoined.record = loser.record
+	c.Check(s.rejoin(rejoined), check.IsNil, s.about())
+	c.Check(rejoined.Output().Outputs, check.DeepEquals, map[string]string{"a": "1"})
+
+	_, _, err := loser.session.ask(context.Background(), command.launch(box)+"; start", "serving")
 	c.Assert(err, check.IsNil)
-	e.hangUp()
-	s.clean(c, stopper)
+	loser.hangUp()
+	s.clean(c, rejoined)
 	eventually(c, "an empty container", func() bool { return len(s.processes()) == 0 })
-	c.Check(s.file("ran"), check.Equals, "")
+	c.Check(s.file("ran"), check.Equals, "once\n", s.about())
 }
 
 func (s *ShellSuite) TestRemovedJournalIsInterruptedAndStoppable(c *check.C) {

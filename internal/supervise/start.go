@@ -1,6 +1,7 @@
 package supervise
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,9 @@ const (
 	absentLooks = 3
 	absentPause = 500 * time.Millisecond
 )
+
+// greetingGrace is how long a start that is cancelled waits for its shell.
+const greetingGrace = 2 * time.Second
 
 // runner is one call of Start or Rejoin.
 type runner struct {
@@ -84,10 +88,17 @@ func (r *runner) begin(ctx context.Context) (container, *corev1.Pod, error) {
 	}
 	r.load(ctx, via.folders(), fmt.Sprintf("[ $state = absent ] && create %s; greet", quoteAll(offClaims(via.folders(), pod, r.Container))))
 	r.update(func() { r.PodUID, r.ContainerID = pod.UID, containerStatus(pod, r.Container).ContainerID })
-	if err := r.Save(ctx); err != nil {
-		return container{}, nil, err
+	unsaved := r.Save(ctx)
+
+	// Even a cancelled start waits for the journal, or Clean might come before it.
+	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(greetingGrace, cancel) })()
+	box, err := r.session.greeting(lingering)
+	if unsaved = cmp.Or(unsaved, context.Cause(ctx)); unsaved != nil {
+		r.hangUp()
+		return container{}, nil, unsaved
 	}
-	box, err := r.session.greeting(ctx)
 	if err != nil {
 		return container{}, nil, &cut{cause: err}
 	}

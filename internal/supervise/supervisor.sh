@@ -1,7 +1,8 @@
 # The container's half of supervised exec. docs/exec.md describes the protocol.
 #
 # The operator runs `sh -s NAME`, sends these functions on stdin, and then calls them.
-# It sets $name (the journal's), $token (starts each reply) and $trailer (ends each stream).
+# It sets $name (the journal's), $folders (where that may be), $token (starts each
+# reply) and $trailer (ends each stream). Several shells may work on one journal at once.
 #
 # - Whole-line comments and indentation are removed before sending.
 # - Variables are lower-case: the operator restores any such that the container exports.
@@ -37,31 +38,32 @@ roomy() {
 	[ "$1" -ge 8192 ]
 }
 
-# locate FOLDER...: sets $dir, and $state to absent, fresh or claimed.
+owned() { [ -O "$1" ] && [ ! -h "$1" ]; }
+
+# locate: sets $dir, and $state to absent, fresh or claimed.
 locate() {
-	state=absent
-	for folder; do
-		dir=$folder/.$name
-		[ -O "$dir" ] && [ ! -h "$dir" ] || continue
-		[ -e "$dir/go" ] && state=fresh
-		[ -e "$dir/claim" ] && state=claimed
-		return
+	dir= state=absent
+	for folder in $folders; do
+		path=$folder/.$name
+		owned "$path" || continue
+		[ -e "$path/claim" ] && dir=$path state=claimed && return
+		[ -e "$path/go" ] && [ $state = absent ] && dir=$path state=fresh
 	done
-	dir=
 }
 
-# create FOLDER...: makes a fresh journal, or sets $state to what is lacking.
+# create FOLDER...: makes a journal, or sets $state to what is lacking.
 create() {
 	for tool in cat dd df env mkdir rm sleep wc; do
 		command -v $tool >/dev/null || { state="lacks $tool"; return; }
 	done
 	for folder; do
-		dir=$folder/.$name
-		[ -w "$folder" ] && roomy "$folder" && mkdir -m 700 "$dir" || continue
-		true >"$dir/err.0" && true >"$dir/out.0" && true >"$dir/go" && state=fresh && return
-		rm -rf "$dir"
+		path=$folder/.$name
+		[ -w "$folder" ] && roomy "$folder" && { mkdir -m 700 "$path" || owned "$path"; } || continue
+		[ -e "$path/claim" ] || { true >>"$path/err.0" && true >>"$path/out.0" && true >>"$path/go"; } || continue
+		break
 	done
-	dir= state=full
+	locate
+	[ $state = absent ] && state=full
 }
 
 # greet: reports the journal's state, and what the operator needs to start the command.
@@ -78,7 +80,7 @@ greet() {
 adopt() {
 	for folder; do
 		helper=$folder/.$name.reaper
-		[ -O "$helper" ] && rm -f "$helper"
+		owned "$helper" && rm -f "$helper"
 		[ "$image" ] && program sh && (umask 077; set -C; printf "$image" >"$helper") || continue
 		chmod 700 "$helper" && "$helper" && say adopted "$helper" && exec "$helper" "$path" -s "$name"
 		rm -f "$helper"
@@ -86,13 +88,22 @@ adopt() {
 	say adopted
 }
 
-# claim: succeeds for one caller only, ever.
+# claim: succeeds for at most one caller, ever. Two shells may have chosen different
+# folders, so each claims its own and then yields to a claim in any other.
 claim() {
 	set -C
 	echo $$ $reaper >"$dir/claim"
 	set -- $?
 	set +C
-	return $1
+	[ $1 = 0 ] || return
+	for folder in $folders; do
+		path=$folder/.$name
+		[ "$path" != "$dir" ] && owned "$path" && [ -e "$path/claim" ] || continue
+		rm -rf "$dir"
+		dir=$path
+		return 1
+	done
+	return 0
 }
 
 # relay STREAM: copies stdin to the stream's segments. dd passes each read on at once,
@@ -240,11 +251,14 @@ signal() {
 	say signalled
 }
 
-# clean FOLDER...: removes the journal, and any helper that a cut has left. It tries
-# twice, since the supervisor may be adding its last file.
+# clean: removes the journal, and any helper that a cut has left. It tries twice,
+# since the supervisor may be adding its last file.
 clean() {
-	for folder; do [ -e "$folder/.$name.reaper" ] && rm -f "$folder/.$name.reaper"; done
-	[ -z "$dir" ] || rm -rf "$dir" || rm -rf "$dir"
+	set --
+	for folder in $folders; do
+		for path in "$folder/.$name" "$folder/.$name.reaper"; do owned "$path" && set -- "$@" "$path"; done
+	done
+	[ $# = 0 ] || rm -rf "$@" || rm -rf "$@"
 	say cleaned $?
 }
 
