@@ -47,7 +47,8 @@ type follower struct {
 	// ended is done once the container is.
 	ended          context.Context
 	containerEnded context.CancelFunc
-	hurry          atomic.Bool
+	// hurry says that the run has failed, so its outputs no longer matter.
+	hurry atomic.Bool
 
 	started, finished time.Time
 	// late says that the log had time to rotate before it was first read.
@@ -150,7 +151,11 @@ func (f *follower) toTheEnd(ctx context.Context, clean bool) error {
 		if getErr != nil {
 			return getErr
 		}
-		if failures++; pod == nil || failures >= maxFailedReads || failures >= maxHurriedReads && f.hurry.Load() {
+		// A silent read has taken as long as many that fail at once.
+		if failures++; errors.Is(err, errStalled) {
+			failures += maxFailedReads / 4
+		}
+		if pod == nil || failures >= maxFailedReads || failures >= maxHurriedReads && f.hurry.Load() {
 			if access.IsDenied(err) {
 				saved := f.State.get()
 				return access.Explain(err, right("get", "pods/log", saved.Namespace), saved.Name)
@@ -186,7 +191,12 @@ func (f *follower) read(ctx context.Context, follow bool) (reached bool, err err
 
 func (f *follower) request(ctx context.Context, options corev1.PodLogOptions, read func(io.Reader) (bool, error)) (reached bool, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
+	defer func() {
+		if err != nil && ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+		cancel(nil)
+	}()
 	var heard atomic.Int64
 	defer context.AfterFunc(f.ended, func() {
 		for before := int64(-1); before != heard.Load(); {

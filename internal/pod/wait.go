@@ -23,8 +23,6 @@ const (
 	// away. A position alone is saved less often, to keep status writes few.
 	tick         = time.Second
 	savePosition = 10 * time.Second
-	// failedLogTime is how long a failure waits for the lines that explain it.
-	failedLogTime = 30 * time.Second
 )
 
 // waiter sees one pod through to its verdict.
@@ -182,27 +180,18 @@ func (w *waiter) lastWarning(ctx context.Context, pod *corev1.Pod) string {
 	return describe(last.Reason, last.Message)
 }
 
-// finishLogs waits until the logs of the containers that have ended are read.
+// finishLogs waits until the logs of the containers that have ended are read. There
+// is no deadline: a slow kubelet would make a failure show lines that are not its last.
 func (w *waiter) finishLogs(ctx context.Context, outcome *verdict) error {
-	var enough <-chan time.Time
-	if outcome.failure != nil {
-		enough = time.After(failedLogTime)
+	for _, f := range w.followers {
+		f.hurry.Store(outcome.failure != nil)
 	}
 	for _, f := range w.followers {
 		if f.ended.Err() == nil {
 			continue
 		}
-		if outcome.failure != nil {
-			f.hurry.Store(true)
-		}
-		select {
-		case <-f.done:
-			if outcome.failure == nil && f.err != nil {
-				return f.err
-			}
-		case <-enough:
-			f.gap("reading it took too long")
-			return nil
+		if <-f.done; outcome.failure == nil && f.err != nil {
+			return f.err
 		}
 	}
 	return context.Cause(ctx)

@@ -48,9 +48,11 @@ func (r *Runner) watchOnce(ctx context.Context, deniedAt *time.Time, report func
 	const believeDenial = time.Minute
 	var events <-chan watch.Event
 	if time.Since(*deniedAt) > believeDenial {
-		// The watch opens first, so that no change falls between it and the get.
+		// The watch opens first, so that no change falls between it and the get. It may
+		// start from an older state: asking for the latest makes it wait for the server's cache.
 		watcher, err := r.pods().Watch(ctx, metav1.ListOptions{
-			FieldSelector: fields.OneTermEqualSelector("metadata.name", r.State.get().Name).String(), TimeoutSeconds: new(int64(300)),
+			FieldSelector:   fields.OneTermEqualSelector("metadata.name", r.State.get().Name).String(),
+			ResourceVersion: "0", TimeoutSeconds: new(int64(300)),
 		})
 		if err == nil {
 			defer watcher.Stop()
