@@ -54,7 +54,8 @@ func Connect(c *check.C) *Cluster {
 	k := &Cluster{kubectl: Tool(c, "kubectl"), helm: Tool(c, "helm")}
 	k.folder = strings.TrimSpace(must(output(script("dir")))(c))
 	k.Kubeconfig = filepath.Join(k.folder, "kubeconfig")
-	k.lock = must(lockFile(k.folder+".lock", syscall.LOCK_SH))(c)
+	k.lock = must(lockFile(k.folder+".lock", syscall.LOCK_UN))(c)
+	k.acquire(c, syscall.LOCK_SH)
 
 	k.REST = must(clientcmd.BuildConfigFromFlags("", k.Kubeconfig))(c)
 	k.REST.QPS = -1
@@ -71,6 +72,15 @@ func Connect(c *check.C) *Cluster {
 }
 
 func script(args ...string) *exec.Cmd { return exec.Command(Path("test/cluster/cluster"), args...) }
+
+// acquire queues for the lock. Without the queue, packages that overlap would keep
+// out for ever one that needs the cluster to itself.
+func (k *Cluster) acquire(c *check.C, how int) {
+	// Two processes that each kept their lock while they waited would wait for each other.
+	fatalIf(c, flock(k.lock, syscall.LOCK_UN))
+	defer must(lockFile(filepath.Join(k.folder, "queue.lock"), syscall.LOCK_EX))(c).Close()
+	fatalIf(c, flock(k.lock, how))
+}
 
 func lockFile(path string, how int) (*os.File, error) {
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDONLY, 0o644)

@@ -15,9 +15,7 @@ import (
 //
 //	defer op.Exclusive(c)()
 func (k *Cluster) Exclusive(c *check.C) (release func()) {
-	// Two processes that each kept their shared lock would wait for each other.
-	fatalIf(c, flock(k.lock, syscall.LOCK_UN))
-	fatalIf(c, flock(k.lock, syscall.LOCK_EX))
+	k.acquire(c, syscall.LOCK_EX)
 	k.exclusive = true
 	return func() {
 		defer func() {

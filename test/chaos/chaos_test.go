@@ -24,6 +24,8 @@ import (
 var (
 	runs = flag.Int("runs", 3*runsPerWave, "the number of ActionSets")
 	seed = flag.Uint64("seed", 1, "the seed of the plan; 0 picks one")
+
+	operatorOnly = flag.Bool("operator-only", false, "leave the kubelets and the API server alone, for a cluster that others use")
 )
 
 // The share of phases that may be Interrupted. A round shorter than fullRound is too small a sample.
@@ -94,12 +96,16 @@ func (s *ChaosSuite) TestChaos(c *check.C) {
 		*seed = rand.Uint64()
 	}
 	fmt.Printf("chaos: %d runs from seed %d\n", *runs, *seed)
-	waves := Plan(*seed, *runs, len(s.nodes))
+	faults := OperatorFaults
+	if !*operatorOnly {
+		faults = AllFaults
+		defer s.op.Exclusive(c)()
+	}
+	waves := Plan(*seed, *runs, len(s.nodes), faults)
 	watching, stop := context.WithCancel(context.Background())
 	defer stop()
 	s.seen = watchSets(watching, c, s.op)
 
-	defer s.op.Exclusive(c)()
 	for _, wave := range waves {
 		s.play(c, wave)
 	}

@@ -57,6 +57,6 @@ func (*JudgeSuite) TestFindsEachBrokenPromise(c *check.C) {
 }
 
 func (*JudgeSuite) TestASeedGivesOnePlan(c *check.C) {
-	c.Check(Plan(1, 200, 2), check.DeepEquals, Plan(1, 200, 2))
-	c.Check(Plan(1, 200, 2), check.Not(check.DeepEquals), Plan(2, 200, 2))
+	c.Check(Plan(1, 200, 2, AllFaults), check.DeepEquals, Plan(1, 200, 2, AllFaults))
+	c.Check(Plan(1, 200, 2, AllFaults), check.Not(check.DeepEquals), Plan(2, 200, 2, AllFaults))
 }

@@ -24,6 +24,12 @@ const (
 	RestartOperator Fault = "operator restarted"
 )
 
+// The faults to choose from.
+var (
+	OperatorFaults = []Fault{KillOperator, RestartOperator}
+	AllFaults      = []Fault{KillOperator, KillKubelet, KillAPIServer, RestartOperator}
+)
+
 // Stop is how a user ends a run early.
 type Stop string
 
@@ -69,11 +75,10 @@ type Wave struct {
 
 const runsPerWave = 8
 
-// Plan returns the waves that a seed stands for. The first three have one of each kill.
-func Plan(seed uint64, runs, nodes int) []Wave {
+// Plan returns the waves that a seed stands for. Their first faults take turns, so a short round has each kind.
+func Plan(seed uint64, runs, nodes int, faults []Fault) []Wave {
 	random := rand.New(rand.NewPCG(seed, 0))
 	upTo := func(limit time.Duration) time.Duration { return time.Duration(random.Int64N(int64(limit))) }
-	faults := []Fault{KillOperator, KillKubelet, KillAPIServer, RestartOperator}
 	stops := []Stop{Cancel, Delete, DeleteForeground}
 
 	var waves []Wave
