@@ -1,0 +1,48 @@
+package render
+
+import (
+	"encoding/base64"
+	"text/template"
+)
+
+// ParseForObject parses a template in the language of kubectl -o go-template: its
+// root is an object, a missing key is no error, and there is no sprig.
+func ParseForObject(text string) (*Template, error) {
+	parsed, err := template.New(name).Funcs(template.FuncMap{"exists": exists, "base64decode": base64decode}).Parse(text)
+	if err != nil {
+		return nil, reword(err)
+	}
+	t := &Template{Text: text, parsed: parsed}
+	for _, defined := range parsed.Templates() {
+		if defined.Tree != nil {
+			t.inspect(defined.Root, scope{dotIsRoot: defined == parsed, dollarIsRoot: defined == parsed})
+			countSteps(defined.Root)
+		}
+	}
+	return t, nil
+}
+
+// exists reports whether keys and indexes lead to a value that is not null.
+func exists(value any, path ...any) bool {
+	for _, step := range path {
+		switch step := step.(type) {
+		case string:
+			fields, _ := value.(map[string]any)
+			value = fields[step]
+		case int:
+			items, _ := value.([]any)
+			if step < 0 || step >= len(items) {
+				return false
+			}
+			value = items[step]
+		default:
+			return false
+		}
+	}
+	return value != nil
+}
+
+func base64decode(text string) (string, error) {
+	decoded, err := base64.StdEncoding.DecodeString(text)
+	return string(decoded), err
+}
