@@ -17,6 +17,8 @@ rbac:
   create: true
   # The namespaces, besides its own, where the operator may run phases. They must exist.
   targetNamespaces: []
+  # Allows CreateCSISnapshotStatic and DeleteCSISnapshotContent, which reach the snapshots of every namespace.
+  volumeSnapshotContents: false
   # More rules, in the operator's namespace and in each target namespace.
   extraRules: []
   # More rules, for the whole cluster.

@@ -9,10 +9,12 @@ import (
 	"io"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -46,21 +48,35 @@ func (r Right) String() string {
 // Denied is the failure for a right that the operator lacks.
 func Denied(r Right) *failure.Error {
 	denied := failure.New(v1alpha1.ReasonForbidden, "the operator may not %s", r)
-	if r.Namespace == "" || !chartGrants(r) {
-		return denied.WithFix("grant it with the chart value rbac.extraRules (which applies in rbac.targetNamespaces) or rbac.extraClusterRules")
+	switch {
+	case r.Group == snapshotGroup && r.Namespace == "":
+		return denied.WithFix("set the chart value rbac.volumeSnapshotContents to true, or grant it with rbac.extraClusterRules")
+	case r.Namespace != "" && slices.Contains(ChartRules[schema.GroupResource{Group: r.Group, Resource: r.Resource}], r.Verb):
+		return denied.WithFix("add %q to the chart value rbac.targetNamespaces", r.Namespace)
 	}
-	return denied.WithFix("add %q to the chart value rbac.targetNamespaces", r.Namespace)
+	return denied.WithFix("grant it with the chart value rbac.extraRules (which applies in rbac.targetNamespaces) or rbac.extraClusterRules")
 }
 
-// chartGrants reports whether listing a namespace is enough for the right.
-func chartGrants(r Right) bool {
-	switch r.Group + "/" + r.Resource {
-	case "/pods", "/pods/exec", "/pods/log", "/secrets", "/configmaps", "/persistentvolumeclaims",
-		"/namespaces", "/replicationcontrollers", "apps/statefulsets", "apps/deployments", "apps/replicasets",
-		"apps.openshift.io/deploymentconfigs", "cr.kanister.io/profiles", "cr.kanister.io/blueprints":
-		return true
-	}
-	return false
+const snapshotGroup = "snapshot.storage.k8s.io"
+
+// ChartRules holds the verbs that the chart grants in a target namespace. A test
+// compares it with the chart.
+var ChartRules = map[schema.GroupResource][]string{
+	{Resource: "pods"}:                   {"get", "list", "watch", "create", "delete"},
+	{Resource: "pods/exec"}:              {"get", "create"},
+	{Resource: "pods/log"}:               {"get"},
+	{Resource: "secrets"}:                {"get", "list", "create", "delete"},
+	{Resource: "configmaps"}:             {"get"},
+	{Resource: "namespaces"}:             {"get"},
+	{Resource: "persistentvolumeclaims"}: {"get", "list", "watch", "create"},
+	{Resource: "replicationcontrollers"}: {"get", "list"},
+
+	{Group: "apps", Resource: "replicasets"}:                    {"get", "list"},
+	{Group: "apps", Resource: "statefulsets"}:                   {"get", "list", "watch", "update"},
+	{Group: "apps", Resource: "deployments"}:                    {"get", "list", "watch", "update"},
+	{Group: "apps.openshift.io", Resource: "deploymentconfigs"}: {"get", "list", "watch", "update"},
+	{Group: "cr.kanister.io", Resource: "profiles"}:             {"get"},
+	{Group: snapshotGroup, Resource: "volumesnapshots"}:         {"get", "watch", "create", "delete"},
 }
 
 // Explain turns the error of a call that needed r on the named object into a

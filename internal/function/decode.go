@@ -49,8 +49,12 @@ func (s Signature) Problems(args v1alpha1.JSONMap, pending func(name string) boo
 			report(arg.Name, invalid("%s requires the argument %q", s.Func, arg.Name).WithFix("add it to args"))
 		case value != nil:
 			if err := convert(value, reflect.New(arg.Type).Interface(), pending(arg.Name)); err != nil {
-				report(arg.Name, invalid("%s cannot use the argument %q: %s", s.Func, arg.Name, plain(err)).
-					WithFix("give a value of the type %s", TypeName(arg.Type)))
+				problem := invalid("%s cannot use the argument %q: %s", s.Func, arg.Name, plain(err))
+				// An Unmarshaler's failure has a fix of its own.
+				if _, explained := errors.AsType[*failure.Error](err); !explained {
+					problem.Fix = "give a value of the type " + TypeName(arg.Type)
+				}
+				report(arg.Name, problem)
 			}
 		}
 	}

@@ -47,14 +47,23 @@
   resources: [profiles]
   verbs: [get]
 - apiGroups: [""]
-  resources: [persistentvolumeclaims, replicationcontrollers]
+  resources: [persistentvolumeclaims]
+  verbs: [get, list, watch, create]
+- apiGroups: [""]
+  resources: [replicationcontrollers]
   verbs: [get, list]
 - apiGroups: [apps]
-  resources: [statefulsets, deployments, replicasets]
+  resources: [replicasets]
   verbs: [get, list]
+- apiGroups: [apps]
+  resources: [statefulsets, deployments]
+  verbs: [get, list, watch, update]
 - apiGroups: [apps.openshift.io]
   resources: [deploymentconfigs]
-  verbs: [get, list]
+  verbs: [get, list, watch, update]
+- apiGroups: [snapshot.storage.k8s.io]
+  resources: [volumesnapshots]
+  verbs: [get, watch, create, delete]
 {{- with .Values.rbac.extraRules }}
 {{ toYaml . }}
 {{- end }}
@@ -67,6 +76,14 @@
   resources: [customresourcedefinitions]
   resourceNames: [actionsets.cr.kanister.io, blueprints.cr.kanister.io, profiles.cr.kanister.io]
   verbs: [create, patch]
+{{- end }}
+{{- if .Values.rbac.volumeSnapshotContents }}
+- apiGroups: [snapshot.storage.k8s.io]
+  resources: [volumesnapshotclasses]
+  verbs: [get]
+- apiGroups: [snapshot.storage.k8s.io]
+  resources: [volumesnapshotcontents]
+  verbs: [get, create, delete]
 {{- end }}
 {{- with .Values.rbac.extraClusterRules }}
 {{ toYaml . }}

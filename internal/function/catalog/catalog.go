@@ -3,8 +3,11 @@ package catalog
 
 import (
 	"github.com/davit/davit/internal/function"
+	"github.com/davit/davit/internal/function/csi"
 	"github.com/davit/davit/internal/function/exec"
 	"github.com/davit/davit/internal/function/location"
+	"github.com/davit/davit/internal/function/objects"
+	"github.com/davit/davit/internal/function/rds"
 	"github.com/davit/davit/internal/function/task"
 )
 
@@ -15,5 +18,8 @@ func All() function.Catalog {
 		location.Delete,
 		exec.KubeExec, exec.KubeExecAll,
 		task.KubeTask, task.PrepareData, task.MultiContainerRun,
+		objects.ScaleWorkload, objects.KubeOps, objects.Wait, objects.WaitV2,
+		csi.CreateCSISnapshot, csi.CreateCSISnapshotStatic, csi.RestoreCSISnapshot, csi.DeleteCSISnapshot, csi.DeleteCSISnapshotContent,
+		rds.CreateRDSSnapshot, rds.ExportRDSSnapshotToLocation, rds.RestoreRDSSnapshot, rds.DeleteRDSSnapshot,
 	)
 }

@@ -58,7 +58,9 @@ func (i *waitItem[L]) parse() (condition, error) {
 	return syntax.parse(string(i.Condition))
 }
 
-func (a waitArgs[L]) items() []waitItem[L] { return slices.Concat(a.Conditions.AnyOf, a.Conditions.AllOf) }
+func (a waitArgs[L]) items() []waitItem[L] {
+	return slices.Concat(a.Conditions.AnyOf, a.Conditions.AllOf)
+}
 
 // placeOf names the item at an index of items.
 func (a waitArgs[L]) placeOf(index int) string {

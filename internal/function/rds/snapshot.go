@@ -1,0 +1,135 @@
+package rds
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/davit/davit/internal/function"
+	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+)
+
+// CreateRDSSnapshot takes a snapshot.
+var CreateRDSSnapshot = function.Define(function.Spec[createArgs, createState]{
+	Name: "CreateRDSSnapshot", Summary: "Takes a snapshot of an RDS instance or Aurora cluster, and waits until it is available.",
+	Resume: function.Reattach, InPlace: true,
+	Check:  func(_ context.Context, env *function.Env, args createArgs) error { return args.check(env) },
+	Start:  createSnapshot,
+	Rejoin: startAgain[createState],
+	Stop: func(_ context.Context, a *function.Attempt[createState]) error {
+		if a.State.Accepted {
+			a.Warn(v1alpha1.ReasonLeftBehind, fmt.Sprintf("RDS cannot abort a snapshot, so %q may still be made; delete it if it is", a.State.SnapshotID))
+		}
+		return nil
+	},
+})
+
+type createArgs struct {
+	InstanceID string `json:"instanceID" required:"true" doc:"The instance, or the Aurora cluster."`
+	DBEngine   string `json:"dbEngine" doc:"Needed only for Aurora."`
+	login
+}
+
+func (a createArgs) Validate() error {
+	return cmp.Or(required("instanceID", a.InstanceID), a.validate())
+}
+
+type createState struct {
+	InstanceID string    `json:"instanceID"`
+	SnapshotID string    `json:"snapshotID"`
+	Network    network   `json:"network"`
+	StorageGiB int32     `json:"storageGiB"`
+	Accepted   bool      `json:"accepted,omitempty"`
+	Deadlines  deadlines `json:"deadlines"`
+}
+
+// derivedID names what an attempt makes, within the 63 characters of an RDS identifier.
+func derivedID(instanceID, attemptID string) string {
+	const suffixLength, longest = 10, 63
+	return strings.TrimRight(instanceID[:min(len(instanceID), longest-suffixLength-1)], "-") + "-" + attemptID[:suffixLength]
+}
+
+func createSnapshot(ctx context.Context, a *function.Attempt[createState], args createArgs) (function.Outputs, error) {
+	state := &a.State
+	s, err := open(a, args.login, args.DBEngine, &state.Deadlines)
+	if err != nil {
+		return nil, err
+	}
+	if state.SnapshotID == "" {
+		source, err := s.find(ctx, args.InstanceID)
+		if err != nil {
+			return nil, err
+		}
+		if source == nil {
+			return nil, s.absent(s.noun(), args.InstanceID).At("args.instanceID")
+		}
+		state.InstanceID, state.SnapshotID = args.InstanceID, derivedID(args.InstanceID, a.ID)
+		state.Network, state.StorageGiB = source.network, source.storageGiB
+	}
+	what := fmt.Sprintf("the snapshot %q", state.SnapshotID)
+	err = s.await(ctx, what, func() (string, error) {
+		found, err := s.describeSnapshot(ctx, state.SnapshotID)
+		switch {
+		case err != nil:
+			return "", err
+		case found != nil:
+			state.Accepted = true
+			return towardsAvailable(what, found.status)
+		case state.Accepted:
+			// A second one would show the database at another time.
+			return "it does not exist", nil
+		}
+		if err := s.createSnapshot(ctx, state.InstanceID, state.SnapshotID); err != nil {
+			return "", err
+		}
+		state.Accepted = true
+		return "it was asked for", a.Save(ctx)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return function.Outputs{
+		"snapshotID": state.SnapshotID, "instanceID": state.InstanceID, "securityGroupID": state.Network.groupsAsYAML(),
+		"allocatedStorage": fmt.Sprintf("%dGiB", state.StorageGiB), "dbSubnetGroup": state.Network.SubnetGroup,
+	}, nil
+}
+
+// DeleteRDSSnapshot deletes a snapshot.
+var DeleteRDSSnapshot = function.Define(function.Spec[deleteArgs, deleteState]{
+	Name: "DeleteRDSSnapshot", Summary: "Deletes an RDS snapshot, and waits until it is gone.", Resume: function.Reattach, InPlace: true,
+	Check:  func(_ context.Context, env *function.Env, args deleteArgs) error { return args.check(env) },
+	Start:  deleteSnapshot,
+	Rejoin: startAgain[deleteState],
+})
+
+type deleteArgs struct {
+	SnapshotID string `json:"snapshotID" required:"true" doc:"The snapshot."`
+	DBEngine   string `json:"dbEngine" doc:"Needed only for Aurora."`
+	login
+}
+
+func (a deleteArgs) Validate() error {
+	return cmp.Or(required("snapshotID", a.SnapshotID), a.validate())
+}
+
+type deleteState struct {
+	Deadlines deadlines `json:"deadlines"`
+}
+
+func deleteSnapshot(ctx context.Context, a *function.Attempt[deleteState], args deleteArgs) (function.Outputs, error) {
+	s, err := open(a, args.login, args.DBEngine, &a.State.Deadlines)
+	if err != nil {
+		return nil, err
+	}
+	return nil, s.await(ctx, fmt.Sprintf("the deletion of the snapshot %q", args.SnapshotID), func() (string, error) {
+		found, err := s.describeSnapshot(ctx, args.SnapshotID)
+		switch {
+		case err != nil || found == nil || found.status == "deleted":
+			return "", err
+		case found.status == deleting || found.status == "creating" || found.status == "copying":
+			return "it is " + found.status, nil
+		}
+		return "its deletion was asked for", s.deleteSnapshot(ctx, args.SnapshotID)
+	})
+}
