@@ -2,6 +2,7 @@ package rds
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"slices"
@@ -99,7 +100,8 @@ func read[T any](ctx context.Context, call func() (T, error)) (value T, _ error)
 }
 
 func isPassing(err error) bool {
-	return err != nil && retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err) == aws.TrueTernary
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return err != nil && !untrusted && retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err) == aws.TrueTernary
 }
 
 // explain adds a reason and a fix to a refusal from AWS.
