@@ -13,7 +13,7 @@ func AWSConfig(credential Credential, region string, through *transport.Transpor
 	if err != nil {
 		return aws.Config{}, err
 	}
-	wire, err := newWire(through, false)
+	wire, err := newWire(through, "", false)
 	if err != nil {
 		return aws.Config{}, err
 	}
