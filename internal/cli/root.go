@@ -31,9 +31,12 @@ func commands(s *session) map[string][]*cobra.Command {
 			// Schedules and the backups that they keep.
 		},
 		groupWrite: {
-			// Authoring.
+			newValidateCommand(s),
+			newFunctionsCommand(s),
+			newSchemaCommand(s),
 		},
 		groupOperate: {
+			newDoctorCommand(s),
 			newConfigCommand(s),
 			newCRDsCommand(),
 			newOperatorCommand(),

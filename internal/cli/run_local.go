@@ -15,6 +15,8 @@ import (
 	"github.com/davit/davit/internal/cli/follow"
 	"github.com/davit/davit/internal/cli/request"
 	"github.com/davit/davit/internal/engine"
+	"github.com/davit/davit/internal/function/catalog"
+	"github.com/davit/davit/internal/lint"
 	"github.com/davit/davit/internal/param"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 )
@@ -146,4 +148,21 @@ func printPreview(out *console.Stream, action engine.ActionPreview) error {
 	return nil
 }
 
-func (r *runCommand) checkFiles(*embedded.Files) error { return nil }
+// checkFiles refuses what the API server would have: no other check would see a
+// mistyped deferPhase, which is simply absent. The engine checks the rest.
+func (r *runCommand) checkFiles(files *embedded.Files) error {
+	v := verdict{functions: catalog.All()}
+	if err := v.check(files.Objects); err != nil {
+		return err
+	}
+	var refused error
+	for _, problem := range v.Problems {
+		if problem.Malformed {
+			refused = errReported
+		}
+		if problem.Severity != lint.Note {
+			printProblem(r.messages, problem)
+		}
+	}
+	return refused
+}

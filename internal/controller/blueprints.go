@@ -2,8 +2,6 @@ package controller
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -13,12 +11,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/davit/davit/internal/blueprint"
+	"github.com/davit/davit/internal/lint"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 )
 
 // maxFindings bounds the events of one version of a Blueprint.
 const maxFindings = 20
+
+var eventOfSeverity = map[lint.Severity]struct{ kind, reason string }{
+	lint.Error:   {corev1.EventTypeWarning, string(v1alpha1.ReasonInvalidBlueprint)},
+	lint.Warning: {corev1.EventTypeWarning, "SuspectBlueprint"},
+	lint.Note:    {corev1.EventTypeNormal, "BlueprintAdvice"},
+}
 
 // blueprintReconciler reports a Blueprint's mistakes when it is applied, not on the day that it is needed.
 type blueprintReconciler struct {
@@ -42,13 +46,10 @@ func (r *blueprintReconciler) Reconcile(ctx context.Context, request reconcile.R
 		r.seen[source.Name] = source.UID
 		r.events.Event(&source, corev1.EventTypeNormal, "Added", "Added blueprint "+source.Name)
 	}
-	var problems []blueprint.Problem
-	for _, name := range slices.Sorted(maps.Keys(source.Actions)) {
-		_, found := blueprint.Compile(name, source.Actions[name], r.functions)
-		problems = append(problems, found...)
-	}
-	for _, problem := range problems[:min(len(problems), maxFindings)] {
-		r.events.Event(&source, corev1.EventTypeWarning, string(v1alpha1.ReasonInvalidBlueprint), problem.Err.At("%s", problem.Path).Error())
+	findings := lint.Blueprint(&source, r.functions)
+	for _, finding := range findings[:min(len(findings), maxFindings)] {
+		event := eventOfSeverity[finding.Severity]
+		r.events.Event(&source, event.kind, event.reason, finding.String())
 	}
 	return reconcile.Result{}, nil
 }

@@ -113,3 +113,21 @@ func (a AccountRights) Allowed(ctx context.Context, right access.Right) (bool, e
 	}, metav1.CreateOptions{})
 	return err == nil && answer.Status.Allowed, err
 }
+
+// NotReady says why a pod is not ready, or is empty.
+func NotReady(pod *corev1.Pod) string {
+	for _, container := range pod.Status.ContainerStatuses {
+		if waiting := container.State.Waiting; waiting != nil {
+			return strings.TrimSuffix(waiting.Reason+": "+waiting.Message, ": ")
+		}
+	}
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue {
+			return ""
+		}
+		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {
+			return condition.Message
+		}
+	}
+	return "it is " + string(pod.Status.Phase) + ", and its readiness probe has not passed"
+}

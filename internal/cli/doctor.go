@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/davit/davit/internal/cli/console"
+	"github.com/davit/davit/internal/cli/doctor"
+	"github.com/davit/davit/internal/cli/request"
+	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+)
+
+func newDoctorCommand(s *session) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check an installation, and say how to fix it",
+		Long: `Check the CRDs, the operator, its rights and configuration, leftovers of
+Kanister, the Blueprints and the Profiles. Each finding comes with its fix. The
+exit code is 1 if a check failed, and -o name lists those.
+
+Only --profile changes anything: it has the operator run a set whose pods write,
+read and delete one small object under the Profile's prefix.`,
+		Example: "  davit doctor -n davit\n  davit doctor -n davit --profile store",
+		Args:    cobra.NoArgs,
+	}
+	names := cmd.Flags().StringSliceP("profile", "p", nil, "try the store of the Profile `[NAMESPACE/]NAME`")
+	completeFlag(cmd, "profile", s.completeProfiles)
+	format := outputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cluster, err := s.Connect(cmd.Context())
+		if err != nil {
+			return err
+		}
+		profiles := make([]v1alpha1.ObjectReference, len(*names))
+		for i, name := range *names {
+			if profiles[i], err = request.Reference(name, cluster.Namespace); err != nil {
+				return usageErrorf("--profile: %w", err)
+			}
+		}
+		ctx, stop := interruptible(cmd.Context())
+		defer stop()
+		var findings []doctor.Finding
+		var failed []string
+		doctor.Examine(ctx, cluster, profiles, func(finding doctor.Finding) {
+			if findings = append(findings, finding); finding.Result == doctor.Failed {
+				failed = append(failed, finding.Check)
+			}
+			if *format == "" {
+				printFinding(s.out, finding)
+			}
+		})
+		if err = context.Cause(ctx); err == nil && *format != "" {
+			err = s.out.Print(*format, findings, slices.Compact(failed)...)
+		}
+		if err == nil && len(failed) > 0 {
+			return errReported
+		}
+		return err
+	}
+	return cmd
+}
+
+var resultStyles = map[doctor.Result]console.Style{doctor.OK: console.Green, doctor.Warning: console.Yellow, doctor.Failed: console.Red, doctor.Skipped: console.Faint}
+
+func printFinding(out *console.Stream, finding doctor.Finding) {
+	const indent = "         "
+	fmt.Fprintln(out, out.Paint(resultStyles[finding.Result], string(finding.Result))+out.Flow(finding.Check+": "+finding.Message, indent)[len(finding.Result):])
+	if finding.Fix != "" {
+		// A fix may be a command to copy, so it is not broken into lines.
+		out.Linef("%sfix: %s", indent, finding.Fix)
+	}
+}

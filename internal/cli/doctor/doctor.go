@@ -1,0 +1,205 @@
+// Package doctor finds what would keep an installation from running a set, and says how to fix it.
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/davit/davit/internal/cli/connect"
+	"github.com/davit/davit/internal/config"
+	"github.com/davit/davit/internal/crds"
+	"github.com/davit/davit/internal/failure"
+	"github.com/davit/davit/internal/function/catalog"
+	"github.com/davit/davit/internal/lint"
+	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+)
+
+// Result is how a check came out.
+type Result string
+
+// The results.
+const (
+	OK      Result = "ok"
+	Warning Result = "warning"
+	Failed  Result = "failed"
+	// Skipped means that the check could not be made, so nothing is known.
+	Skipped Result = "skipped"
+)
+
+// Finding is one result of a check.
+type Finding struct {
+	Check   string `json:"check"`
+	Result  Result `json:"result"`
+	Message string `json:"message"`
+	Fix     string `json:"fix,omitempty"`
+}
+
+// exam is one run of all checks. Later checks use what earlier ones learned.
+type exam struct {
+	*connect.Cluster
+	report func(Finding)
+	check  string
+
+	hasCRDs bool
+	// operator is one of the operator's pods, and working says that it can run a set.
+	operator *corev1.Pod
+	working  bool
+	settings *config.Report
+}
+
+// Examine reports each finding as it is made. Only for the named Profiles does it change anything.
+func Examine(ctx context.Context, cluster *connect.Cluster, profiles []v1alpha1.ObjectReference, report func(Finding)) {
+	e := &exam{Cluster: cluster, report: report}
+	for _, check := range []struct {
+		name string
+		run  func(context.Context) error
+	}{
+		{"CRDs", e.checkCRDs},
+		{"operator", e.checkOperator},
+		{"rights", e.checkRights},
+		{"configuration", e.checkConfiguration},
+		{"Kanister", e.checkKanister},
+		{"Blueprints", e.checkBlueprints},
+		{"Profiles", func(ctx context.Context) error { return e.checkProfiles(ctx, profiles) }},
+	} {
+		e.check = check.name
+		if err := check.run(ctx); ctx.Err() != nil {
+			return
+		} else if err != nil {
+			e.unable(err)
+		}
+	}
+}
+
+func (e *exam) found(result Result, fix, format string, args ...any) {
+	e.report(Finding{Check: e.check, Result: result, Message: fmt.Sprintf(format, args...), Fix: fix})
+}
+
+func (e *exam) unable(err error) {
+	if apierrors.IsForbidden(err) {
+		e.found(Skipped, "run doctor as an administrator", "%v", err)
+	} else {
+		e.found(Failed, "check the cluster's health, and try again", "%v", err)
+	}
+}
+
+// needs reports a check as skipped unless what it builds on is there.
+func (e *exam) needs(there bool, what string) bool {
+	if !there {
+		e.found(Skipped, "fix the findings above", "needs %s", what)
+	}
+	return there
+}
+
+func (e *exam) checkCRDs(ctx context.Context) error {
+	definitions, err := crds.All()
+	if err != nil {
+		return err
+	}
+	groups := map[string]bool{}
+	for _, definition := range definitions {
+		groups[definition.Spec.Group] = true
+	}
+	current := true
+	for _, group := range slices.Sorted(maps.Keys(groups)) {
+		version := v1alpha1.GroupVersion
+		version.Group = group
+		shortfall, err := crds.Check(ctx, e.Client.Discovery().RESTClient(), version)
+		if err != nil {
+			return err
+		}
+		if version == v1alpha1.GroupVersion {
+			e.hasCRDs = len(shortfall.Kinds) == 0
+		}
+		if err := shortfall.Err(); err != nil {
+			current = false
+			e.found(Failed, "davit crds | kubectl apply --server-side --force-conflicts -f -", "%v", failure.From(err).Cause)
+		}
+	}
+	if current {
+		e.found(OK, "", "all %d have every field of this release", len(definitions))
+	}
+	return nil
+}
+
+func (e *exam) checkConfiguration(ctx context.Context) error {
+	if !e.needs(e.working, "a working operator") {
+		return nil
+	}
+	report, err := e.Settings(ctx)
+	if err != nil {
+		return err
+	}
+	e.settings = report
+	healthy := true
+	found := func(result Result, fix, format string, args ...any) {
+		healthy = false
+		e.found(result, fix, format, args...)
+	}
+	correct := "correct " + config.Name + "; davit config show has the details"
+	switch rejected := report.Rejected; {
+	case report.Holding && rejected != nil:
+		e.working = false
+		found(Failed, correct, "new runs are held, as %s was rejected: %s", rejected.Source, rejected.Cause)
+	case rejected != nil && rejected.At.After(report.LoadedAt):
+		// At its next start, the operator will have no good settings to keep.
+		found(Failed, correct, "%s was rejected, and a restart would hold all runs: %s", rejected.Source, rejected.Cause)
+	}
+	if report.Hidden != nil {
+		found(Warning, "move its keys into the Secret, and delete it", "%s is ignored, because the Secret wins", report.Hidden)
+	}
+	for _, warning := range report.Warnings {
+		found(Warning, correct, "%s", warning)
+	}
+	if hosts := e.setting("dangerousSkipTLSVerify"); hosts != "" {
+		found(Warning, "put their CA into caCerts instead", "the certificates of %s are not checked", hosts)
+	}
+	if level := e.setting("logLevel"); !slices.Contains([]string{"info", "debug", "trace"}, level) {
+		found(Warning, "set logLevel to info", "the logLevel %s hides what commands print", level)
+	}
+	if healthy {
+		e.found(OK, "", "loaded from %s", report.Source)
+	}
+	return nil
+}
+
+func (e *exam) setting(key string) string {
+	for _, setting := range e.settings.Settings {
+		if setting.Key == key {
+			return setting.Value
+		}
+	}
+	return ""
+}
+
+func (e *exam) checkBlueprints(ctx context.Context) error {
+	if !e.needs(e.hasCRDs, "the CRDs") {
+		return nil
+	}
+	blueprints, err := e.Blueprints(e.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	functions, healthy := catalog.All(), true
+	for i, blueprint := range blueprints.Items {
+		findings := lint.Blueprint(&blueprints.Items[i], functions)
+		if len(findings) == 0 || findings[0].Severity == lint.Note {
+			continue
+		}
+		result := map[lint.Severity]Result{lint.Error: Failed, lint.Warning: Warning}[findings[0].Severity]
+		fix := fmt.Sprintf("see all with: kubectl get blueprint %s -n %s -o yaml | davit validate -", blueprint.Name, e.Namespace)
+		healthy = false
+		e.found(result, strings.TrimPrefix(findings[0].Fix+"; "+fix, "; "), "%s, %s: %s", blueprint.Name, findings[0].Path, findings[0].Cause)
+	}
+	if healthy {
+		e.found(OK, "", "%d checked", len(blueprints.Items))
+	}
+	return nil
+}

@@ -1,0 +1,161 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"github.com/davit/davit/internal/cli/console"
+	"github.com/davit/davit/internal/function"
+	"github.com/davit/davit/internal/function/catalog"
+	"github.com/davit/davit/internal/lint"
+	"github.com/davit/davit/internal/manifest"
+)
+
+func newValidateCommand(s *session) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "validate [--strict] FILE...",
+		Short: "Check Blueprints and other files, without a cluster",
+		Long: `Check Blueprints and Davit's other kinds, without a cluster. A FILE is YAML or
+JSON, a folder of those, or - for stdin. Other kinds are passed over.
+
+An error is refused by the API server or the operator, and fails the command.
+A warning very likely goes wrong in a run, and fails it under --strict.
+A note is advice. -o name lists the files that fail.`,
+		Example: `  davit validate blueprint.yaml
+  davit validate --strict blueprints/
+  kubectl get blueprints -n davit -o yaml | davit validate -`,
+		ValidArgsFunction: cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt),
+	}
+	strict := cmd.Flags().Bool("strict", false, "fail on warnings too")
+	files := cmd.Flags().StringArrayP("filename", "f", nil, "a `FILE`, as for kubectl")
+	format := outputFlag(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if args = append(args, *files...); len(args) == 0 {
+			return usageErrorf("give a file, a folder, or - for stdin")
+		}
+		paths, err := manifest.Expand(args)
+		if err != nil {
+			return err
+		}
+		v := verdict{Problems: []lint.Problem{}, functions: catalog.All()}
+		for _, path := range paths {
+			objects, err := manifest.ReadFile(path, s.in)
+			if err := v.check(objects); err != nil {
+				return err
+			}
+			if err != nil {
+				v.Problems = append(v.Problems, unreadable(path, err))
+			}
+		}
+		return s.reportVerdict(v, *format, *strict)
+	}
+	return cmd
+}
+
+// verdict is what validate found.
+type verdict struct {
+	Objects  int            `json:"objects"`
+	Problems []lint.Problem `json:"problems"`
+
+	functions function.Catalog
+}
+
+func (v *verdict) check(objects []manifest.Object) error {
+	for _, object := range objects {
+		problems, checked, err := lint.Object(object, v.functions)
+		if err != nil {
+			return err
+		}
+		if v.Problems = append(v.Problems, problems...); checked {
+			v.Objects++
+		}
+	}
+	return nil
+}
+
+func unreadable(path string, err error) lint.Problem {
+	if bad, ok := errors.AsType[*manifest.Error](err); ok {
+		return lint.Problem{Position: bad.Position, Severity: lint.Error, Cause: bad.Cause, Fix: bad.Fix}
+	}
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failed.Err
+	}
+	return lint.Problem{Position: manifest.Position{File: path, Line: 1, Column: 1}, Severity: lint.Error, Cause: "cannot read the file: " + err.Error(), Fix: "check its path and permissions"}
+}
+
+func (s *session) reportVerdict(v verdict, format console.Format, strict bool) error {
+	counts := map[lint.Severity]int{}
+	var failing []string
+	for _, problem := range v.Problems {
+		counts[problem.Severity]++
+		if problem.Severity == lint.Error || (strict && problem.Severity == lint.Warning) {
+			failing = append(failing, problem.File)
+		}
+		if format == "" {
+			printProblem(s.out, problem)
+		}
+	}
+	if format != "" {
+		if err := s.out.Print(format, v, slices.Compact(failing)...); err != nil {
+			return err
+		}
+	}
+	if v.Objects == 0 && len(failing) == 0 {
+		return errors.New("found no Blueprint, nor any other of Davit's kinds; check the path, and each object's apiVersion and kind")
+	}
+	var parts []string
+	for _, severity := range []lint.Severity{lint.Error, lint.Warning, lint.Note} {
+		if counts[severity] > 0 {
+			parts = append(parts, english.Plural(counts[severity], string(severity), ""))
+		}
+	}
+	if len(parts) == 0 {
+		parts = []string{"no problems"}
+	}
+	s.messages.Linef("Checked %s: %s.", english.Plural(v.Objects, "object", ""), strings.Join(parts, ", "))
+	if len(failing) > 0 {
+		return errReported
+	}
+	return nil
+}
+
+var severityStyles = map[lint.Severity]console.Style{lint.Error: console.Red, lint.Warning: console.Yellow, lint.Note: console.Cyan}
+
+func printProblem(out *console.Stream, problem lint.Problem) {
+	place := out.Paint(console.Bold, console.OneLine(problem.Position.String())+":") + " " + out.Paint(severityStyles[problem.Severity], string(problem.Severity)+":")
+	cause := " " + console.OneLine(problem.Cause)
+	if columns, _ := out.Size(); out.Fancy && len(problem.Position.String())+len(problem.Severity)+len(cause)+3 > columns {
+		cause = "\n" + out.Flow(problem.Cause, "  ")
+	}
+	fmt.Fprintln(out, place+cause)
+	if problem.Fix != "" {
+		out.Styledf(console.Faint, "%s", out.Flow("fix: "+console.OneLine(problem.Fix), "  "))
+	}
+}
+
+func newSchemaCommand(s *session) *cobra.Command {
+	return &cobra.Command{
+		Use:   "schema",
+		Short: "Print the JSON Schema for editors",
+		Long: `Print a JSON Schema of Davit's kinds and of each function's arguments. With it,
+an editor completes and checks a Blueprint as you type.`,
+		Example: `  davit schema > davit.schema.json
+
+  # Then make this the first line of a Blueprint:
+  # yaml-language-server: $schema=davit.schema.json`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			schema, err := lint.JSONSchema(catalog.All())
+			if err == nil {
+				_, err = s.out.Write(schema)
+			}
+			return err
+		},
+	}
+}
