@@ -5,7 +5,7 @@ metadata:
   name: csi-snapshot
 actions:
   backup:
-    kind: PersistentVolumeClaim
+    kind: PVC
     # All that a restore needs, since the claim may be gone by then.
     outputArtifacts:
       snapshot:

@@ -14,7 +14,7 @@ var markers = []Output{{"<key>", "Each key that the command prints with `kando o
 
 var commands = Family{
 	Title: "Commands",
-	Notes: []string{"See [pods](pods.md) for the pods that phases create, and [output](output.md) for markers and logs."},
+	Notes: []string{"See [pods](pods.md) for the pods that phases create, [exec](exec.md) for commands in an application's container, and [output](output.md) for markers and logs."},
 	Entries: []Entry{{
 		Name: "KubeTask", Outputs: markers, Rights: podRights, Resume: rejoinsPod, TestedAgainst: realCluster,
 		Example: `

@@ -56,7 +56,7 @@ password: "{{ .Secrets.db.Data.password | toString }}"`,
 				"that it is no automated snapshot which the deletion would take along, that the subnet group exists, and that deletion protection is off. " +
 				"An Aurora cluster gets one instance, `<cluster>-instance-1`, of the class `db.r5.large`. A cancellation does not undo what AWS has accepted.",
 			"Without `snapshotID` it loads a dump into the existing instance. Before it writes, it fetches the whole archive and checks that each of its databases is absent or has no tables. " +
-				"An SQL error does not stop the load, but fails the phase at its end. " + dumpImage,
+				"An SQL error does not stop the load, but fails the phase at its end. Kanister loaded into tables that existed, and ignored all errors. " + dumpImage,
 		},
 		Outputs: []Output{{"endpoint", "The instance's host name, after loading a dump only."}},
 		Rights: "In IAM, `rds:DescribeDBInstances`. For a snapshot also `DescribeDBSnapshots`, `DeleteDBInstance`, `RestoreDBInstanceFromDBSnapshot` and, if the subnet group is to be checked, `DescribeDBSubnetGroups`; " +
