@@ -210,6 +210,9 @@ func (r *Runner) Stop(ctx context.Context) error {
 	case saved.Fate == fateVanished:
 		return failure.New(v1alpha1.ReasonStopUnconfirmed, "pod %s/%s was removed before its containers were seen to end", saved.Namespace, saved.Name)
 	}
+	if pod, _ := r.get(ctx); pod != nil { // An error comes up again below.
+		r.freeze(ctx, pod)
+	}
 	if err := r.deletePod(ctx, saved.StopGrace); err != nil {
 		return err
 	}

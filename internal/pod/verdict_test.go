@@ -58,3 +58,15 @@ func (*VerdictSuite) TestJudge(c *check.C) {
 		c.Check(got, check.Equals, tc.want, check.Commentf("%s", tc.about))
 	}
 }
+
+func (*VerdictSuite) TestOnlyOwnProcessesAreFrozen(c *check.C) {
+	const status = `status: {containerStatuses: [{name: a, state: {running: {}}}, {name: b, state: {terminated: {}}}, {name: mesh, state: {running: {}}}]}`
+	for _, tc := range []struct {
+		spec  string
+		grace int64
+		want  []string
+	}{{"{}", 1, []string{"a"}}, {"{}", 30, nil}, {"{hostPID: true}", 1, nil}, {"{shareProcessNamespace: true}", 1, nil}} {
+		pod := parse[corev1.Pod]("spec: " + tc.spec + "\n" + status)
+		c.Check(freezable(&pod, record{Containers: []string{"a", "b"}, StopGrace: tc.grace}), check.DeepEquals, tc.want, check.Commentf("%+v", tc))
+	}
+}

@@ -5,10 +5,16 @@ package task_test
 import (
 	"context"
 	"encoding/json"
+	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"gopkg.in/check.v1"
 	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/davit/davit/internal/e2e"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
@@ -93,6 +99,35 @@ func (s *TaskSuite) TestEndedFromOutside(c *check.C) {
 		c.Check(warnings(set), check.IsNil, set)
 		set.WaitClean(c)
 	}
+}
+
+// The scripts report each line to a server, which then looks whether the pod is being ended already.
+func (s *TaskSuite) TestNoLineRunsOnceThePodIsBeingEnded(c *check.C) {
+	op := s.op
+	var lines sync.Map
+	server := &httptest.Server{Listener: op.Listen(c), Config: &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		name := strings.TrimPrefix(r.URL.Path, "/")
+		pod, err := op.Clientset.CoreV1().Pods(op.Target).Get(context.Background(), name, metav1.GetOptions{})
+		count, _ := lines.LoadOrStore(name, new(atomic.Int32))
+		if err != nil || pod.DeletionTimestamp != nil {
+			count.(*atomic.Int32).Add(1)
+		}
+	})}}
+	server.Start()
+	defer server.Close()
+	script := `while :; do wget -q -O /dev/null ` + server.URL + `/$HOSTNAME; sleep 0.1; done`
+	late := func(args ...string) int32 {
+		set := op.Run(c, task(script, args...))
+		pod := runningPod(c, op, set)
+		e2e.Eventually(c, "the first line", func() error { _, ran := lines.Load(pod.Name); return e2e.Unless(ran, "none has run") })
+		set.Cancel(c)
+		checkFailure(c, set, v1alpha1.ReasonCancelled, "")
+		count, _ := lines.Load(pod.Name)
+		return count.(*atomic.Int32).Load()
+	}
+	// One report may have been on its way.
+	c.Check(late(`podOverride: {securityContext: {runAsUser: 4242}}`) <= 1, check.Equals, true)
+	c.Check(late(`podOverride: {terminationGracePeriodSeconds: 4}`) > 1, check.Equals, true)
 }
 
 func (s *TaskSuite) TestSidecarsDoNotHoldATaskUp(c *check.C) {
