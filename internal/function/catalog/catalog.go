@@ -8,6 +8,7 @@ import (
 	"github.com/davit/davit/internal/function/location"
 	"github.com/davit/davit/internal/function/objects"
 	"github.com/davit/davit/internal/function/rds"
+	"github.com/davit/davit/internal/function/restic"
 	"github.com/davit/davit/internal/function/task"
 )
 
@@ -16,6 +17,8 @@ func All() function.Catalog {
 	return function.NewCatalog(
 		// One family to a line.
 		location.Delete,
+		restic.BackupData, restic.BackupDataAll, restic.CopyVolumeData, restic.RestoreData, restic.RestoreDataAll,
+		restic.DeleteData, restic.DeleteDataAll, restic.BackupDataStats, restic.CheckRepository,
 		exec.KubeExec, exec.KubeExecAll,
 		task.KubeTask, task.PrepareData, task.MultiContainerRun,
 		objects.ScaleWorkload, objects.KubeOps, objects.Wait, objects.WaitV2,

@@ -1,6 +1,9 @@
 package reference
 
-const realRestic = "A real cluster, restic and SeaweedFS"
+const (
+	realRestic   = "A real cluster, restic 0.18 and SeaweedFS"
+	volumeRights = "`list` on pods; " + claimRights
+)
 
 var (
 	versionOutput = Output{"version", "Always `v0.0.0`."}
@@ -18,10 +21,11 @@ var (
 var volumes = Family{
 	Title: "Volumes through restic",
 	Notes: []string{"These need a Profile. The repository lies at the given prefix in its bucket; `location.prefix` is not used. " +
-		"Without `encryptionKey` the password is Kanister's public constant, which gives no secrecy."},
+		"Without `encryptionKey` the password is Kanister's public constant, which gives no secrecy. " +
+		"[volumes.md](volumes.md) covers passwords, locks and failures."},
 	Entries: []Entry{{
 		Name: "BackupData", Outputs: backupOutputs, Rights: execRights, Resume: rejoinsCommand, TestedAgainst: realRestic,
-		Notes: []string{"The application's container must have restic."},
+		Notes: []string{"The application's container must have `sh` and restic. restic 0.14 is tested too."},
 		Example: `
 namespace: "{{ .StatefulSet.Namespace }}"
 pod: "{{ index .StatefulSet.Pods 0 }}"
@@ -40,7 +44,7 @@ includePath: /data
 backupArtifactPrefix: "volumes/{{ .StatefulSet.Name }}"
 encryptionKey: "{{ .Secrets.restic.Data.password | toString }}"`,
 	}, {
-		Name: "CopyVolumeData", Rights: claimRights, Resume: rejoinsPod, TestedAgainst: realRestic,
+		Name: "CopyVolumeData", Rights: volumeRights, Resume: rejoinsPod, TestedAgainst: realRestic,
 		Notes: []string{"The snapshot's paths start with the mount path. To restore it, mount the claim there, or give `backupPath` and `restorePath`."},
 		Outputs: append([]Output{
 			{"backupRoot", "Where the claim was mounted."},
@@ -52,20 +56,18 @@ volume: "{{ .PVC.Name }}"
 dataArtifactPrefix: "volumes/{{ .PVC.Name }}"
 encryptionKey: "{{ .Secrets.restic.Data.password | toString }}"`,
 	}, {
-		Name: "RestoreData", Rights: claimRights, Resume: rejoinsPod, TestedAgainst: realRestic,
-		Notes: []string{"Files that are not in the snapshot stay."},
+		Name: "RestoreData", Rights: volumeRights, Resume: rejoinsPod, TestedAgainst: realRestic,
+		Notes: []string{"Files that are not in the snapshot stay, unless `deleteExtra` is set. A claim that a pod uses is refused."},
 		Example: `
 namespace: "{{ .StatefulSet.Namespace }}"
-image: davit-tools:dev
 pod: "{{ index .StatefulSet.Pods 0 }}"
 backupArtifactPrefix: "volumes/{{ .StatefulSet.Name }}"
 backupIdentifier: "{{ .ArtifactsIn.volume.KeyValue.id }}"
 encryptionKey: "{{ .Secrets.restic.Data.password | toString }}"`,
 	}, {
-		Name: "RestoreDataAll", Rights: claimRights, Resume: "Rejoins each pod.", TestedAgainst: realRestic,
+		Name: "RestoreDataAll", Rights: volumeRights, Resume: "Rejoins each pod.", TestedAgainst: realRestic,
 		Example: `
 namespace: "{{ .StatefulSet.Namespace }}"
-image: davit-tools:dev
 backupArtifactPrefix: "volumes/{{ .StatefulSet.Name }}"
 backupInfo: "{{ .ArtifactsIn.volumes.KeyValue.info }}"
 encryptionKey: "{{ .Secrets.restic.Data.password | toString }}"`,

@@ -38,6 +38,15 @@ const (
 	ReasonOutputLost         Reason = "OutputLost"
 )
 
+// Reasons for which a restic function fails.
+const (
+	ReasonWrongPassword         Reason = "WrongPassword"
+	ReasonRepositoryLocked      Reason = "RepositoryLocked"
+	ReasonRepositoryUnavailable Reason = "RepositoryUnavailable"
+	// ReasonClaimInUse is a warning where the claim may be shared.
+	ReasonClaimInUse Reason = "ClaimInUse"
+)
+
 // Reasons for which a run ends early.
 const (
 	ReasonTimedOut  Reason = "TimedOut"
@@ -60,6 +69,10 @@ const (
 	ReasonOutputGap Reason = "OutputGap"
 	// ReasonStopUnconfirmed means that a command was not seen to end.
 	ReasonStopUnconfirmed Reason = "StopUnconfirmed"
+	// ReasonConstantPassword means that a restic repository has a password that everyone knows.
+	ReasonConstantPassword Reason = "ConstantPassword"
+	// ReasonRewrittenPassword means that a restic repository has what Kanister's shell made of its password.
+	ReasonRewrittenPassword Reason = "RewrittenPassword"
 	// ReasonLeftBehind means that something could not be removed.
 	ReasonLeftBehind Reason = "LeftBehind"
 )

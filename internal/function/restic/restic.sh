@@ -1,0 +1,232 @@
+# One job of a restic function, as POSIX sh: sh -c SCRIPT restic.sh VERB ARGUMENT...
+#
+# It runs whole in the container, so the job goes on while the operator is away.
+# report.go reads the lines that `tell` prints, and restic's own JSON.
+# Whole-line comments and indentation are removed before it is sent.
+
+exec 2>&1
+
+tell() { printf 'davit-restic: %s\n' "$*"; }
+fault() { tell fault "$1"; exit 1; }
+
+# halt: ends restic by the one signal on which every release removes its lock. It is
+# repeated, since a background command ignores it until it has set a handler.
+halt() {
+	trap '' INT TERM ALRM
+	rm -f "$work"/opening.*
+	while [ "$!" ] && kill -INT "$!" 2>/dev/null; do sleep 1; done
+}
+
+# run and ask leave restic in the background, or the shell would put off its traps.
+run() {
+	restic $flags "$@" &
+	wait $!
+}
+
+# ask ARGUMENT...: sets $answer and $complaint, and takes no lock.
+ask() {
+	restic $flags --no-lock "$@" >"$work/out" 2>"$work/err" &
+	wait $!
+	code=$?
+	answer=$(cat "$work/out") complaint=$(cat "$work/err")
+	return $code
+}
+
+need() { ask "$@" || { printf '%s\n' "$complaint"; exit $code; }; }
+
+# watch FILE: rings unless the file goes in time, as restic tries a dead store for 15
+# minutes. It is never signalled and exits 0, since PID 1 may come to be its parent.
+watch() {
+	true >"$1"
+	(
+		left=$DAVIT_OPEN_SECONDS
+		while [ -e "$1" ]; do
+			[ $left -gt 0 ] || { kill -ALRM $$; break; }
+			left=$((left - 1))
+			sleep 1
+		done
+		exit 0
+	) >/dev/null 2>&1 &
+}
+
+# knock: sets $door, and $locks if that is open. Before 0.17.1, only the text tells.
+knock() {
+	knocks=$((knocks + 1))
+	watch "$work/opening.$knocks"
+	ask list locks
+	rm -f "$work/opening.$knocks"
+	locks=$answer
+	case $code:$complaint in
+	0:*) door=open ;;
+	12:* | *"wrong password"*) door=wrong-password ;;
+	10:* | 1:*"config file"*"not exist"* | 1:*"config file"*"doesn't exist"*) door=no-repository ;;
+	1:*"config file"*NotFound* | 1:*"config file"*"no such file"*) door=no-repository ;;
+	*) door=unavailable ;;
+	esac
+}
+
+# reach REPOSITORY: knocks with the key, and then with what Kanister's shell made of it.
+reach() {
+	tell repository "$1"
+	export RESTIC_REPOSITORY="$1" RESTIC_PASSWORD="$DAVIT_KEY"
+	knock
+	[ $door = wrong-password ] && [ "$DAVIT_REWRITTEN_KEY" ] || return 0
+	RESTIC_PASSWORD=$DAVIT_REWRITTEN_KEY
+	knock
+	[ $door != open ] || tell rewritten-key
+}
+
+# refuse: ends the job at a closed door, which is an answer to CheckRepository.
+refuse() {
+	printf '%s\n' "$complaint"
+	tell fault $door
+	[ "$verb" = check ] && exit 0
+	exit 1
+}
+
+enter() {
+	[ $door = open ] || refuse
+	tell opened
+}
+
+# unblock: removes stale locks if one is exclusive. Not otherwise: to see if a lock of
+# this host is stale, restic sends SIGHUP to its PID, which may be the application's by now.
+unblock() {
+	for lock in $locks; do
+		ask cat lock "$lock"
+		case $answer in *'"exclusive": true'*) run unlock; return ;; esac
+	done
+}
+
+# look id|tag NAME: sets $answer to the snapshots' JSON, and $id to the first, if any.
+look() {
+	if [ "$1" = tag ]; then need snapshots --json --tag="$2"; else need snapshots --json "$2"; fi
+	id=
+	case $answer in *'"id":"'*) id=${answer#*'"id":"'} id=${id%%'"'*} ;; esac
+}
+
+# insist id|tag NAME: is look for a snapshot that must exist.
+insist() {
+	look "$@"
+	[ "$id" ] || { printf '%s\n' "$complaint"; tell snapshot "$@"; fault no-snapshot; }
+}
+
+# do_backup REPOSITORY TAG path|words TEXT
+do_backup() {
+	reach "$1"
+	if [ $door = no-repository ]; then
+		run init || fault unavailable
+		door=open locks=
+	fi
+	enter
+	unblock
+	if [ "$3" = path ] || [ -e "$4" ]; then
+		run backup --json --tag="$2" -- "$4"
+	else
+		# Kanister gives the text to bash, so it may hold several paths, patterns and flags.
+		"$(command -v bash || echo sh)" -c "exec restic $flags backup --json --tag=$2 $4" &
+		wait $!
+	fi
+}
+
+# do_restore REPOSITORY id|tag NAME FOLDER TARGET [FLAG]
+do_restore() {
+	reach "$1"
+	enter
+	unblock
+	insist "$2" "$3"
+	paths=${answer##*'"paths":'}
+	paths=${paths%%'"],'*}'"]'
+	# A longer line of a pod's log may arrive in pieces.
+	[ ${#paths} -gt 4000 ] || tell paths "$paths"
+	if [ "$2" = tag ]; then
+		run restore --json --target="$5" $6 --tag="$3" "latest${4:+:$4}"
+	else
+		run restore --json --target="$5" $6 "$id${4:+:$4}"
+	fi
+}
+
+# do_verify [REPOSITORY id|tag NAME]...
+do_verify() {
+	while [ $# -gt 0 ]; do
+		reach "$1"
+		enter
+		insist "$2" "$3"
+		shift 3
+	done
+}
+
+# do_delete keep|prune [REPOSITORY id|tag NAME]...
+do_delete() {
+	space=$1
+	shift
+	while [ $# -gt 0 ]; do
+		reach "$1"
+		enter
+		[ -z "$locks" ] || run unlock || exit
+		if [ "$2" = tag ]; then insist tag "$3"; else look id "$3"; fi
+		[ $space = keep ] || { need stats --json --mode=raw-data; tell before "$answer"; }
+		tell snapshot id "${id:-$3}"
+		[ -z "$id" ] || run forget "$id"
+		forgot=$?
+		# forget can exit 0 having removed nothing, and `snapshots` skips one that it cannot read.
+		need list snapshots
+		for other in $answer; do
+			case $other in "${id:-$3}"*) fault still-there ;; esac
+		done
+		[ $forgot = 0 ] || exit $forgot
+		[ "$id" ] || tell absent
+		[ $space = keep ] || { run prune || exit; need stats --json --mode=raw-data; tell after "$answer"; }
+		shift 3
+	done
+}
+
+# do_stats REPOSITORY ID MODE
+do_stats() {
+	reach "$1"
+	enter
+	insist id "$2"
+	need stats --json --mode="$3" "$id"
+	tell stats "$answer"
+}
+
+# do_check REPOSITORY
+do_check() {
+	reach "$1"
+	enter
+}
+
+verb=$1 knocks=0 flags=
+shift
+command -v restic >/dev/null || fault no-restic
+
+for folder in /dev/shm "${TMPDIR:-/tmp}" /var/tmp ""; do
+	[ "$folder" ] || fault no-folder
+	work=$folder/.davit-restic.$DAVIT_JOB
+	mkdir -m 700 "$work" 2>/dev/null && break
+done
+trap 'rm -rf "$work"' EXIT
+trap 'halt; exit 130' INT TERM
+trap 'halt; door=unavailable complaint="$(cat "$work/err")
+The store gave no answer within $DAVIT_OPEN_SECONDS seconds."; refuse' ALRM
+
+export RESTIC_PROGRESS_FPS=1
+[ -z "$DAVIT_INSECURE" ] || flags=--insecure-tls
+# restic has the flag from 0.16.
+case $(restic help) in *--retry-lock*) flags="$flags --retry-lock=$DAVIT_LOCK_TIMEOUT" ;; esac
+if [ "$DAVIT_GOOGLE_KEY" ]; then
+	export GOOGLE_APPLICATION_CREDENTIALS="$work/google.json"
+	printf '%s' "$DAVIT_GOOGLE_KEY" >"$GOOGLE_APPLICATION_CREDENTIALS" || exit
+fi
+
+# The operator's settings, for an application's container. Its own proxy wins.
+if [ "$DAVIT_TRUST" ]; then
+	# Go reads this folder besides the image's bundle, where --cacert would replace that.
+	mkdir "$work/trust" && cat >"$work/trust/davit.pem" || exit
+	export SSL_CERT_DIR="$work/trust:${SSL_CERT_DIR:-/etc/ssl/certs:/etc/pki/tls/certs}"
+fi
+[ -z "$DAVIT_HTTP_PROXY" ] || [ "$HTTP_PROXY$http_proxy" ] || export HTTP_PROXY="$DAVIT_HTTP_PROXY"
+[ -z "$DAVIT_HTTPS_PROXY" ] || [ "$HTTPS_PROXY$https_proxy" ] || export HTTPS_PROXY="$DAVIT_HTTPS_PROXY"
+[ -z "$DAVIT_NO_PROXY" ] || [ "$NO_PROXY$no_proxy" ] || export NO_PROXY="$DAVIT_NO_PROXY"
+
+"do_$verb" "$@"
