@@ -14,6 +14,8 @@ LDFLAGS := -s -w -X $(STAMP).Version=$(VERSION) -X $(STAMP).GitCommit=$(COMMIT) 
 
 ARCH ?= $(shell go env GOARCH)
 IMAGE ?= davit:dev
+# The chart derives the same name from the operator's.
+TOOLS_IMAGE ?= $(shell echo '$(IMAGE)' | sed 's/:[^:]*$$/-tools&/')
 PKG ?= ./...
 TAGS := e2e,full,bench
 
@@ -22,12 +24,16 @@ GO_TEST := $(CLUSTER) with go test -count=1 -timeout=80m
 ONLY := $(if $(RUN),-check.f='$(RUN)')
 DEMO := CLUSTER_NAME=$${CLUSTER_NAME:-davit-demo} CLUSTER_PORT=$${CLUSTER_PORT:-16451}
 
-.PHONY: build image generate verify-generated vet lint test test-full chaos bench demo demo-down cluster-up cluster-down
+.PHONY: build image davit-image generate verify-generated vet lint test test-full chaos bench demo demo-down cluster-up cluster-down
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
-image:
+image: davit-image
+	static=$$(hack/tool static $(ARCH)) && \
+	go run ./hack/image -arch $(ARCH) -tag $(TOOLS_IMAGE) -o dist/davit-tools-image.tar -tools "$$static" dist/linux-$(ARCH)
+
+davit-image:
 	GOOS=linux GOARCH=$(ARCH) go build -ldflags '$(LDFLAGS)' -o dist/linux-$(ARCH)/ ./cmd/...
 	go run ./hack/image -arch $(ARCH) -tag $(IMAGE) -o dist/davit-image.tar dist/linux-$(ARCH)
 
@@ -56,7 +62,7 @@ chaos:
 bench:
 	$(GO_TEST) -tags e2e,bench -p 1 -v ./test/bench/$(or $(AREA),...) $(ONLY) $(ARGS)
 
-demo: image
+demo: davit-image
 	$(DEMO) IMAGE=$(IMAGE) hack/demo
 
 demo-down:

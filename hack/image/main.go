@@ -1,5 +1,5 @@
 // Command image writes Davit's container image from a folder of built programs,
-// or with -root a plain image from the tar file of a root folder.
+// with -tools its tools image, or with -root a plain image from the tar file of a root folder.
 package main
 
 import (
@@ -19,13 +19,17 @@ func main() {
 	tag := flag.String("tag", "davit:dev", "the image's name")
 	file := flag.String("o", "davit-image.tar", "the archive to write")
 	root := flag.Bool("root", false, "take the tar file of a root folder, and add nothing")
+	static := flag.String("tools", "", "write the tools image, with the programs that hack/tool static put in this folder")
 	flag.Parse()
 	if flag.NArg() != 1 {
-		log.Fatal("usage: image [-arch ARCH] [-tag NAME] [-o FILE] FOLDER | -root TAR")
+		log.Fatal("usage: image [-arch ARCH] [-tag NAME] [-o FILE] [-tools FOLDER] FOLDER | -root TAR")
 	}
 	assemble := image.Davit
 	if *root {
 		assemble = fromRoot
+	}
+	if *static != "" {
+		assemble = func(arch, programs string) (v1.Image, error) { return image.Tools(arch, programs, *static) }
 	}
 	img, err := assemble(*arch, flag.Arg(0))
 	if err == nil {

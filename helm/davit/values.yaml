@@ -54,6 +54,7 @@ config:
   finishedSetTTL: ""
   # Empty means the operator's own image.
   kandoImage: ""
+  # Empty means the operator's repository with -tools added, at the same tag.
   toolsImage: ""
 
 # Gives the pods that phases create the default service account and no token.

@@ -191,10 +191,12 @@ tolerations: [{key: backup, operator: Exists}]`
 }
 
 func (s *ChartSuite) TestPassesSettingsAsText(c *check.C) {
-	c.Check(variable(s.pod(c, ""), "DAVIT_DEFAULTS"), check.Equals, `{"kandoImage":"davit:dev"}`)
+	c.Check(variable(s.pod(c, ""), "DAVIT_DEFAULTS"), check.Equals, `{"kandoImage":"davit:dev","toolsImage":"davit-tools:dev"}`)
+	c.Check(variable(s.pod(c, `image: {repository: "registry.test:5000/davit", tag: "1.2@sha256:ab"}`), "DAVIT_DEFAULTS"), check.Matches,
+		`.*"toolsImage":"registry.test:5000/davit-tools:1.2".*`)
 	pod := s.pod(c, `config: {maxConcurrentPhases: 1000000, finishedSetTTL: 0, noProxy: [a.test, b.test], caCerts: "# $(POD_NAME)\nx", toolsImage: null}`)
 	c.Check(variable(pod, "DAVIT_DEFAULTS"), check.Equals,
-		`{"caCerts":"# $$(POD_NAME)\nx","finishedSetTTL":"0","kandoImage":"davit:dev","maxConcurrentPhases":"1000000","noProxy":"a.test,b.test"}`)
+		`{"caCerts":"# $$(POD_NAME)\nx","finishedSetTTL":"0","kandoImage":"davit:dev","maxConcurrentPhases":"1000000","noProxy":"a.test,b.test","toolsImage":"davit-tools:dev"}`)
 }
 
 func (s *ChartSuite) TestRefusesBadValues(c *check.C) {

@@ -51,7 +51,10 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{/* The values under config that are set, as a JSON object of strings. */}}
 {{- define "davit.defaults" -}}
 {{- $known := list "caCerts" "httpProxy" "httpsProxy" "noProxy" "dangerousSkipTLSVerify" "logLevel" "maxConcurrentPhases" "phaseTimeout" "podStartTimeout" "finishedSetTTL" "kandoImage" "toolsImage" -}}
-{{- $defaults := dict "kandoImage" (include "davit.image" .) -}}
+{{- $image := include "davit.image" . -}}
+{{- /* The tools image has the operator's tag, but a digest of its own. */ -}}
+{{- $tools := regexReplaceAll "^([^@]*?)(:[^:/@]*)?(@.*)?$" $image "${1}-tools${2}" -}}
+{{- $defaults := dict "kandoImage" $image "toolsImage" $tools -}}
 {{- range $key, $value := .Values.config -}}
 {{- if not (has $key $known) -}}
 {{- fail (printf "config.%s is no setting; use one of: %s" $key (join ", " $known)) -}}
