@@ -60,6 +60,14 @@ config:
 # Gives the pods that phases create the default service account and no token.
 secureDefaultsForJobPods: false
 
+# Alerts on Schedules, as a PrometheusRule. It needs the Prometheus Operator's CRDs.
+alerts:
+  enabled: false
+  # How long after its slot a backup may take to complete.
+  lateAfterSeconds: 7200
+  # Labels by which Prometheus selects rules.
+  labels: {}
+
 # Serves the probes and /metrics.
 healthCheckPort: 8081
 livenessProbe:

@@ -84,7 +84,7 @@ func repeat(failed *v1alpha1.ActionSet, failedOnly bool) (*v1alpha1.ActionSet, [
 	set.Spec.Timeout, set.Spec.TTLSecondsAfterFinished = failed.Spec.Timeout, failed.Spec.TTLSecondsAfterFinished
 	// Davit's own marks would make the new set pass for a schedule's.
 	own := func(key, _ string) bool {
-		return (strings.HasPrefix(key, "davit.dev/") && key != engine.RecalledTargetAnnotation) || key == corev1.LastAppliedConfigAnnotation
+		return (strings.HasPrefix(key, "davit.dev/") && key != engine.RecalledTargetsAnnotation) || key == corev1.LastAppliedConfigAnnotation
 	}
 	set.Labels, set.Annotations = maps.Clone(failed.Labels), maps.Clone(failed.Annotations)
 	maps.DeleteFunc(set.Labels, own)

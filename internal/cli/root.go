@@ -28,7 +28,9 @@ func commands(s *session) map[string][]*cobra.Command {
 			newRetryCommand(s),
 		},
 		groupBackups: {
-			// Schedules and the backups that they keep.
+			newScheduleCommand(s),
+			newBackupsCommand(s),
+			newRestoreCommand(s),
 		},
 		groupWrite: {
 			newValidateCommand(s),

@@ -65,12 +65,9 @@ this process runs the phases with your rights, and Ctrl-C cancels them.`,
 		ValidArgsFunction: s.completeRun,
 		RunE:              func(cmd *cobra.Command, args []string) error { return r.run(cmd.Context(), args) },
 	}
+	r.addInputFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&r.from, "from", "", "take artifacts and inputs from a complete `SET`, or its file")
-	flags.StringVarP(&r.profile, "profile", "p", "", "the Profile, as `[NAMESPACE/]NAME`")
-	flags.StringArrayVar(&r.options, "option", nil, "an option, as `KEY=VALUE`")
-	flags.StringArrayVar(&r.secrets, "secret", nil, "a Secret, as `KEY=[NAMESPACE/]NAME`")
-	flags.StringArrayVar(&r.configMaps, "configmap", nil, "a ConfigMap, as `KEY=[NAMESPACE/]NAME`")
 	flags.StringArrayVar(&r.artifacts, "artifact", nil, "an input, as `ARTIFACT.KEY=VALUE`")
 	flags.StringArrayVar(&r.labels, "label", nil, "a label of the set, as `KEY=VALUE`")
 	flags.StringVar(&r.name, "name", "", "the set's name (default: ACTION-xxxxx)")
@@ -83,8 +80,17 @@ this process runs the phases with your rights, and Ctrl-C cancels them.`,
 	flags.StringVar(&r.save, "save", "", "write the finished set to a new `FILE`")
 	r.format = outputFlag(cmd)
 	completeFlag(cmd, "from", s.completeSets(func(state v1alpha1.State) bool { return state == v1alpha1.StateComplete }))
-	completeFlag(cmd, "profile", s.completeProfiles)
 	return cmd
+}
+
+// addInputFlags adds the flags that parse turns into an action's inputs.
+func (r *runCommand) addInputFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVarP(&r.profile, "profile", "p", "", "the Profile, as `[NAMESPACE/]NAME`")
+	flags.StringArrayVar(&r.options, "option", nil, "an option, as `KEY=VALUE`")
+	flags.StringArrayVar(&r.secrets, "secret", nil, "a Secret, as `KEY=[NAMESPACE/]NAME`")
+	flags.StringArrayVar(&r.configMaps, "configmap", nil, "a ConfigMap, as `KEY=[NAMESPACE/]NAME`")
+	completeFlag(cmd, "profile", r.completeProfiles)
 }
 
 func (r *runCommand) checkFlags() error {

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/davit/davit/internal/suggest"
+	"github.com/davit/davit/internal/version"
 )
 
 const byteOrderMark = "\uFEFF"
@@ -41,6 +42,7 @@ func Defaults(values map[string]string) (Settings, error) {
 	for _, key := range Keys() {
 		builtIn[key.Name] = key.Default
 	}
+	builtIn["kandoImage"], builtIn["toolsImage"] = version.Repository+":"+version.Tag, version.Repository+"-tools:"+version.Tag
 	settings, builtInErr := Parse(Settings{}, builtIn)
 	settings, err := Parse(settings, values)
 	return settings, errors.Join(builtInErr, err)

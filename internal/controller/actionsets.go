@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
+	"github.com/davit/davit/internal/backup"
 	"github.com/davit/davit/internal/engine"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 )
@@ -48,7 +49,7 @@ func (r *setReconciler) Reconcile(ctx context.Context, request reconcile.Request
 		return reconcile.Result{}, err
 	case isSettled(&set):
 		if set.Status.State == v1alpha1.StateComplete {
-			r.metrics.Succeeded(set.Status.Actions, endOf(&set))
+			r.metrics.Succeeded(set.Status.Actions, backup.EndOf(&set))
 		}
 		return r.expire(ctx, &set)
 	}

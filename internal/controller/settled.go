@@ -10,8 +10,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/davit/davit/internal/backup"
 	"github.com/davit/davit/internal/logging"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
 // isSettled reports whether a set is finished and cleaned up after.
@@ -37,19 +39,11 @@ func slim(object any) (any, error) {
 	for i := range set.Status.Actions {
 		action := &set.Status.Actions[i]
 		action.Phases, action.DeferPhase, action.Message = nil, v1alpha1.Phase{}, ""
+		if action.Origin != nil {
+			action.Origin.Target = ""
+		}
 	}
 	return set, nil
-}
-
-// endOf is when a set finished, as far as its status tells; Kanister kept no end time.
-func endOf(set *v1alpha1.ActionSet) time.Time {
-	switch status := set.Status; {
-	case status.EndTime != nil:
-		return status.EndTime.Time
-	case status.Progress.LastTransitionTime != nil:
-		return status.Progress.LastTransitionTime.Time
-	}
-	return set.CreationTimestamp.Time
 }
 
 // holdsArtifacts reports whether the set may be a backup's only record. The
@@ -63,7 +57,10 @@ func holdsArtifacts(set *v1alpha1.ActionSet) bool {
 // expiryOf returns when a settled set is to be deleted, if ever.
 func expiryOf(set *v1alpha1.ActionSet, defaultTTL *time.Duration) (time.Time, bool) {
 	var ttl time.Duration
-	switch {
+	switch role := set.Labels[davit.RoleLabel]; {
+	case role == davit.RoleDelete || role == davit.RoleDrill || (role == davit.RoleBackup && set.Status.State == v1alpha1.StateComplete && holdsArtifacts(set)):
+		// Only its Schedule may remove a backup's record, or a result that it has not read yet.
+		return time.Time{}, false
 	case set.Spec != nil && set.Spec.TTLSecondsAfterFinished != nil:
 		ttl = time.Duration(*set.Spec.TTLSecondsAfterFinished) * time.Second
 	case defaultTTL != nil && !holdsArtifacts(set):
@@ -72,7 +69,7 @@ func expiryOf(set *v1alpha1.ActionSet, defaultTTL *time.Duration) (time.Time, bo
 		return time.Time{}, false
 	}
 	// A copy of an old set gets its whole time in this cluster.
-	from := slices.MaxFunc([]time.Time{endOf(set), set.CreationTimestamp.Time}, time.Time.Compare)
+	from := slices.MaxFunc([]time.Time{backup.EndOf(set), set.CreationTimestamp.Time}, time.Time.Compare)
 	return from.Add(ttl), ttl >= 0
 }
 

@@ -20,7 +20,9 @@ import (
 	"github.com/davit/davit/internal/crds"
 	"github.com/davit/davit/internal/engine"
 	"github.com/davit/davit/internal/param"
+	"github.com/davit/davit/internal/schedule"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
 // term is the operator while it holds the lease.
@@ -53,7 +55,7 @@ func (o *operator) serve(ctx context.Context) error {
 	t.sets = &setReconciler{term: t}
 	t.runs = newRuns(ctx, t)
 	defer t.runs.close(ctx)
-	if err := errors.Join(t.sets.register(mgr), t.registerBlueprints(mgr)); err != nil {
+	if err := errors.Join(t.sets.register(mgr), t.registerBlueprints(mgr), schedule.Index(ctx, mgr)); err != nil {
 		return err
 	}
 
@@ -74,12 +76,13 @@ func (o *operator) serve(ctx context.Context) error {
 	})
 	helpers.Go(func() { t.awaitSchemas(helping) })
 	helpers.Go(func() { t.sweepRegularly(helping) })
+	helpers.Go(func() { t.runSchedules(helping, mgr) })
 	return mgr.Start(ctx)
 }
 
 func (o *operator) newManager() (manager.Manager, error) {
 	scheme := runtime.NewScheme()
-	if err := v1alpha1.AddToScheme(scheme); err != nil {
+	if err := errors.Join(v1alpha1.AddToScheme(scheme), davit.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	mgr, err := manager.New(o.cluster.REST, manager.Options{

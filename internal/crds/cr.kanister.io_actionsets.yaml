@@ -421,6 +421,43 @@ spec:
                           description: The plural name of the resource, such as "statefulsets".
                           type: string
                       type: object
+                    origin:
+                      description: For a Schedule's backup, what its deletion must
+                        know after the target or the Profile has changed.
+                      properties:
+                        location:
+                          description: The Profile's location at launch; absent without
+                            a Profile.
+                          properties:
+                            bucket:
+                              description: The bucket; the container on Azure; an
+                                absolute folder for local.
+                              type: string
+                            endpoint:
+                              description: The store's URL. Unset, it is the cloud's
+                                own.
+                              type: string
+                            prefix:
+                              description: Put before every key.
+                              type: string
+                            region:
+                              description: The bucket's region, for S3.
+                              type: string
+                            type:
+                              description: One of s3Compliant, gcs, azure, local and
+                                kopia.
+                              type: string
+                          type: object
+                        target:
+                          description: The target at launch, as JSON, without the
+                            places that may hold secrets.
+                          type: string
+                        time:
+                          description: The launch, exactly enough to order the backups
+                            of one second.
+                          format: date-time
+                          type: string
+                      type: object
                     phases:
                       description: The phases, in order.
                       items:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/davit/davit/internal/blueprint"
@@ -19,14 +20,15 @@ import (
 	"github.com/davit/davit/internal/param"
 	"github.com/davit/davit/internal/suggest"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
 // MaxActions is the most actions that one set may have.
 const MaxActions = 1000
 
-// RecalledTargetAnnotation holds the JSON of a param.Target. The set's actions
-// see it in place of their live target, which need not exist any more.
-const RecalledTargetAnnotation = "davit.dev/recalled-target"
+// RecalledTargetsAnnotation holds a JSON list with a param.Target for each action,
+// which sees it in place of its live target. That need not exist any more.
+const RecalledTargetsAnnotation = "davit.dev/recalled-targets"
 
 // concurrentReads bounds the requests of one launch.
 const concurrentReads = 16
@@ -98,7 +100,7 @@ func (r *Run) prepare(ctx context.Context, status *v1alpha1.ActionSetStatus) ([]
 		a := r.newAction(i, frozenAction{Spec: spec})
 		actions[i] = a
 		group.Go(func() error {
-			return safely(a.log, func() error { faults[i] = a.prepare(reading, recalled); return nil })
+			return safely(a.log, func() error { faults[i] = a.prepare(reading, recalled[i]); return nil })
 		})
 	}
 	err = group.Wait()
@@ -120,8 +122,8 @@ func (r *Run) prepare(ctx context.Context, status *v1alpha1.ActionSetStatus) ([]
 	return actions, refused
 }
 
-// checkSpec checks what belongs to no action, and returns the recalled target, if any.
-func (r *Run) checkSpec() (recalled *param.Target, err error) {
+// checkSpec checks what belongs to no action, and returns each action's recalled target or nil.
+func (r *Run) checkSpec() ([]*param.Target, error) {
 	spec := r.set.Spec
 	switch {
 	case spec == nil:
@@ -140,9 +142,11 @@ func (r *Run) checkSpec() (recalled *param.Target, err error) {
 			r.deadline = time.Now().Add(timeout)
 		}
 	}
-	if text, ok := r.set.Annotations[RecalledTargetAnnotation]; ok {
-		if err := json.Unmarshal([]byte(text), &recalled); err != nil {
-			return nil, invalidSet("%w", err).WithFix("remove it to use the live target").At("annotation %s", RecalledTargetAnnotation)
+	recalled := make([]*param.Target, len(spec.Actions))
+	if text, ok := r.set.Annotations[RecalledTargetsAnnotation]; ok {
+		if err := json.Unmarshal([]byte(text), &recalled); err != nil || len(recalled) != len(spec.Actions) {
+			return nil, invalidSet("it is no list of one target for each action").
+				WithFix("remove it to use the live targets").At("annotation %s", RecalledTargetsAnnotation)
 		}
 	}
 	return recalled, nil
@@ -224,6 +228,12 @@ func (a *action) initialStatus() v1alpha1.ActionStatus {
 	status := v1alpha1.ActionStatus{Name: a.Spec.Name, Object: a.Spec.Object, Blueprint: a.Spec.Blueprint, Artifacts: a.Source.OutputArtifacts}
 	if a.plan == nil {
 		return status
+	}
+	if a.set.Labels[davit.RoleLabel] == davit.RoleBackup {
+		status.Origin = &v1alpha1.Origin{Time: metav1.NowMicro(), Target: param.Remember(a.Facts.Target)}
+		if a.Facts.Profile != nil {
+			status.Origin.Location = &a.Facts.Profile.Location
+		}
 	}
 	for _, phase := range a.plan.Phases {
 		if pending := (v1alpha1.Phase{Name: phase.Name, State: v1alpha1.StatePending}); phase.Deferred {

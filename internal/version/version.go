@@ -8,6 +8,9 @@ var (
 	Version   = "dev"
 	GitCommit = "unknown"
 	BuildDate = "unknown"
+	// Repository and Tag name this build's image. The tools image has "-tools" after the repository.
+	Repository = "davit"
+	Tag        = "dev"
 )
 
 // JSON is what --version prints after the program's name.

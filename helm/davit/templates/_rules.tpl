@@ -6,6 +6,12 @@
 - apiGroups: [cr.kanister.io]
   resources: [blueprints, profiles]
   verbs: [get, list, watch]
+- apiGroups: [davit.dev]
+  resources: [schedules]
+  verbs: [get, list, watch]
+- apiGroups: [davit.dev]
+  resources: [schedules/status]
+  verbs: [update]
 - apiGroups: [""]
   resources: [secrets, configmaps]
   verbs: [get, list, watch]
@@ -74,7 +80,7 @@
 {{- /* Server-side apply names what it creates, so even create can be limited by name. */}}
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
-  resourceNames: [actionsets.cr.kanister.io, blueprints.cr.kanister.io, profiles.cr.kanister.io]
+  resourceNames: [actionsets.cr.kanister.io, blueprints.cr.kanister.io, profiles.cr.kanister.io, schedules.davit.dev]
   verbs: [create, patch]
 {{- end }}
 {{- if .Values.rbac.volumeSnapshotContents }}

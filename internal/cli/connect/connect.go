@@ -18,6 +18,7 @@ import (
 	"github.com/davit/davit/internal/function"
 	"github.com/davit/davit/internal/version"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
 // Patience is how long a cluster may take to answer the first request.
@@ -40,8 +41,8 @@ func (f Flags) Config() clientcmd.ClientConfig {
 // Cluster is a cluster that has answered. Its Namespace is that of -n, or else of the context.
 type Cluster struct {
 	*function.Cluster
-	kinds      rest.Interface
-	parameters runtime.ParameterCodec
+	kinds, schedules rest.Interface
+	parameters       runtime.ParameterCodec
 }
 
 // Connect fails within seconds if the cluster does not answer.
@@ -75,14 +76,19 @@ func newCluster(restConfig *rest.Config, namespace string) (*Cluster, error) {
 		return nil, err
 	}
 	scheme := runtime.NewScheme()
-	if err := v1alpha1.AddToScheme(scheme); err != nil {
+	if err := errors.Join(v1alpha1.AddToScheme(scheme), davit.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	config := rest.CopyConfig(clients.REST)
 	config.APIPath, config.GroupVersion = "/apis", &v1alpha1.GroupVersion
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	kinds, err := rest.RESTClientFor(config)
-	return &Cluster{Cluster: clients, kinds: kinds, parameters: runtime.NewParameterCodec(scheme)}, err
+	if err != nil {
+		return nil, err
+	}
+	config.GroupVersion = &davit.GroupVersion
+	schedules, err := rest.RESTClientFor(config)
+	return &Cluster{Cluster: clients, kinds: kinds, schedules: schedules, parameters: runtime.NewParameterCodec(scheme)}, err
 }
 
 func (c *Cluster) greet(ctx context.Context) error {
@@ -130,6 +136,11 @@ func (c *Cluster) Blueprints(namespace string) *Kind[*v1alpha1.Blueprint, *v1alp
 // Profiles returns a client for the Profiles of a namespace.
 func (c *Cluster) Profiles(namespace string) *Kind[*v1alpha1.Profile, *v1alpha1.ProfileList] {
 	return gentype.NewClientWithList("profiles", c.kinds, c.parameters, namespace, fresh[v1alpha1.Profile], fresh[v1alpha1.ProfileList])
+}
+
+// Schedules returns a client for the Schedules of the cluster's Namespace.
+func (c *Cluster) Schedules() *Kind[*davit.Schedule, *davit.ScheduleList] {
+	return gentype.NewClientWithList("schedules", c.schedules, c.parameters, c.Namespace, fresh[davit.Schedule], fresh[davit.ScheduleList])
 }
 
 func fresh[T any]() *T { return new(T) }

@@ -8,12 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/net/http/httpproxy"
-
 	"github.com/davit/davit/internal/cli/connect"
 	"github.com/davit/davit/internal/cli/embedded"
-	"github.com/davit/davit/internal/function"
-	profiles "github.com/davit/davit/internal/function/location"
 	"github.com/davit/davit/internal/location"
 	"github.com/davit/davit/internal/param"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
@@ -103,15 +99,5 @@ func openStore(ctx context.Context, cluster *connect.Cluster, resource *v1alpha1
 	if err != nil {
 		return nil, err
 	}
-	profile, err := profiles.Profile(&function.Env{Params: &param.Params{Profile: resolved}})
-	if err != nil {
-		return nil, err
-	}
-	// This machine has its own way out, but shares the cluster's trust.
-	proxy := httpproxy.FromEnvironment()
-	settings, err := embedded.Settings(ctx, cluster, reader, map[string]string{"httpProxy": proxy.HTTPProxy, "httpsProxy": proxy.HTTPSProxy, "noProxy": proxy.NoProxy})
-	if err != nil {
-		return nil, err
-	}
-	return location.Open(ctx, profile, location.Options{Transport: settings.Transport})
+	return embedded.OpenStore(ctx, cluster, resolved)
 }

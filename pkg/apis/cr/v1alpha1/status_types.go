@@ -95,6 +95,18 @@ type ActionStatus struct {
 	Reason Reason `json:"reason,omitempty"`
 	// The failure of the action itself, such as an artifact that does not render.
 	Message string `json:"message,omitempty"`
+	// For a Schedule's backup, what its deletion must know after the target or the Profile has changed.
+	Origin *Origin `json:"origin,omitempty"`
+}
+
+// Origin is where a backup came from and where it went.
+type Origin struct {
+	// The launch, exactly enough to order the backups of one second.
+	Time metav1.MicroTime `json:"time,omitzero"`
+	// The Profile's location at launch; absent without a Profile.
+	Location *Location `json:"location,omitempty"`
+	// The target at launch, as JSON, without the places that may hold secrets.
+	Target string `json:"target,omitempty"`
 }
 
 // Phase records the run of one phase.

@@ -1,0 +1,42 @@
+{{- if .Values.alerts.enabled }}
+{{- $own := printf "{namespace=%q}" .Release.Namespace }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ include "davit.fullname" . | quote }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "davit.labels" . | fromYaml | merge (deepCopy .Values.alerts.labels) | toYaml | nindent 4 }}
+spec:
+  groups:
+    - name: davit
+      rules:
+        - alert: DavitBackupLate
+          expr: max by (namespace, schedule) (davit_schedule_overdue_seconds{{ $own }}) > {{ int64 .Values.alerts.lateAfterSeconds }}
+          labels: {severity: critical}
+          annotations:
+            summary: {{ "The Schedule {{ $labels.schedule }} has no complete backup for a slot that is long past." | quote }}
+        - alert: DavitDrillFailed
+          expr: max by (namespace, schedule) (davit_schedule_drill_failed{{ $own }}) == 1
+          labels: {severity: critical}
+          annotations:
+            summary: {{ "The latest drill of the Schedule {{ $labels.schedule }} did not restore its backup." | quote }}
+        - alert: DavitDeleteFailed
+          expr: max by (namespace, schedule) (davit_schedule_pruning_failing{{ $own }}) == 1
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: {{ "The Schedule {{ $labels.schedule }} cannot delete an expired backup." | quote }}
+        - alert: DavitScheduleNotReady
+          expr: min by (namespace, schedule) (davit_schedule_ready{{ $own }}) == 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: {{ "The Schedule {{ $labels.schedule }} has a mistake; see its condition Ready." | quote }}
+        - alert: DavitAbsent
+          expr: absent(davit_phases_running{{ $own }})
+          for: 15m
+          labels: {severity: critical}
+          annotations:
+            summary: The operator is down or not scraped, so no other alert of Davit can fire.
+{{- end }}

@@ -1,0 +1,227 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/davit/davit/internal/backup"
+	"github.com/davit/davit/internal/cli/connect"
+	"github.com/davit/davit/internal/cli/embedded"
+	"github.com/davit/davit/internal/cli/request"
+	"github.com/davit/davit/internal/param"
+	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
+)
+
+// listBackups returns the backups of one Schedule or of all, newest first.
+func listBackups(ctx context.Context, cluster *connect.Cluster, schedule string) ([]backup.Backup, error) {
+	selector := labels.Set{davit.RoleLabel: davit.RoleBackup}
+	if schedule != "" {
+		selector[davit.ScheduleLabel] = schedule
+	}
+	checked, err := selector.AsValidatedSelector()
+	if err != nil {
+		return nil, usageErrorf("--schedule %q is no name of a Schedule", schedule)
+	}
+	sets, err := setsOf(ctx, cluster, checked.String())
+	return backup.Among(sets), err
+}
+
+func newBackupsCommand(s *session) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "backups",
+		Short: "List the backups of Schedules, the newest first",
+		Example: `  davit backups -n davit
+  davit backups --schedule nightly -o name`,
+		Args: cobra.NoArgs,
+	}
+	schedule := cmd.Flags().String("schedule", "", "only the backups of this Schedule")
+	completeFlag(cmd, "schedule", s.completeSchedules)
+	format := outputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cluster, err := s.Connect(cmd.Context())
+		if err != nil {
+			return err
+		}
+		backups, err := listBackups(cmd.Context(), cluster, *schedule)
+		if err != nil {
+			return err
+		}
+		var sets []*v1alpha1.ActionSet
+		rows := [][]string{{"NAME", "AGE", "SIZE", "PROOF", "NOTE"}}
+		for _, b := range backups {
+			sets, rows = append(sets, b.ActionSet), append(rows, []string{b.Name, age(b.Time()), sizeOf(b), proofOf(b), noteOf(b)})
+		}
+		switch {
+		case *format != "":
+			return s.printSets(*format, sets, false)
+		case len(sets) == 0:
+			s.messages.Linef("No backups found in namespace %q. For those in a store, run: %s", cluster.Namespace, s.suggestion("backups", "import", "--profile", "NAME"))
+		default:
+			s.out.Table(rows)
+		}
+		return nil
+	}
+	cmd.AddCommand(newImportCommand(s), newPinCommand(s, "pin", "Keep a backup whatever the retention", `"true"`), newPinCommand(s, "unpin", "Leave a backup to the retention again", "null"))
+	return cmd
+}
+
+func sizeOf(b backup.Backup) string {
+	if b.Size() <= 0 {
+		return "-"
+	}
+	return humanize.IBytes(uint64(b.Size()))
+}
+
+func proofOf(b backup.Backup) string {
+	switch proof := b.Proof(); {
+	case proof.Drill == "":
+		return "none"
+	case proof.Passed:
+		return fmt.Sprintf("restored in %s, %s ago", time.Duration(proof.Seconds)*time.Second, age(proof.Time))
+	default:
+		return fmt.Sprintf("FAILED %s ago", age(proof.Time))
+	}
+}
+
+func noteOf(b backup.Backup) string {
+	switch {
+	case b.Expired():
+		return "being deleted"
+	case b.Pinned():
+		return "pinned"
+	case b.Imported():
+		return "imported"
+	}
+	return ""
+}
+
+func (s *session) openBackup(ctx context.Context, name string) (*connect.Cluster, backup.Backup, error) {
+	cluster, set, err := s.openSet(ctx, name)
+	if err != nil {
+		return nil, backup.Backup{}, err
+	}
+	b, ok := backup.Of(set)
+	if !ok {
+		return nil, b, fmt.Errorf("%s is no complete backup of a Schedule; davit backups lists those, and davit run --from takes any complete set", set.Name)
+	}
+	return cluster, b, nil
+}
+
+func newPinCommand(s *session, verb, short, value string) *cobra.Command {
+	return &cobra.Command{
+		Use: verb + " NAME", Short: short, Example: "  davit backups " + verb + " nightly-20260301-023000",
+		Args: cobra.ExactArgs(1), ValidArgsFunction: s.completeBackups,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cluster, b, err := s.openBackup(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:%s}}}`, davit.PinnedLabel, value)
+			if b.ActionSet, err = cluster.Sets(cluster.Namespace).Patch(cmd.Context(), b.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+				return err
+			}
+			if b.Pinned() && b.Expired() {
+				return fmt.Errorf("the deletion of %s had already begun, so its data may be gone; the pin only stops further tries", b.Name)
+			}
+			return s.printSet("", b.ActionSet, verb+"ned")
+		},
+	}
+}
+
+func (s *session) completeBackups(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	return s.complete(cmd, typed, func(ctx context.Context, cluster *connect.Cluster) (names []string) {
+		backups, _ := listBackups(ctx, cluster, "")
+		for _, b := range backups {
+			names = append(names, b.Name)
+		}
+		return names
+	})
+}
+
+func newImportCommand(s *session) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "import --profile NAME",
+		Short: "Rebuild the list of backups from a store's catalogue",
+		Long: `Rebuild the list of backups from the catalogue in a Profile's store, which this
+machine must reach. It runs nothing, and may be repeated. No retention applies to
+imported backups until a Schedule of their name sets adoptImported.`,
+		Example: `  davit backups import --profile store -n davit`,
+		Args:    cobra.NoArgs,
+	}
+	name := cmd.Flags().StringP("profile", "p", "", "the Profile, as `[NAMESPACE/]NAME`")
+	completeFlag(cmd, "profile", s.completeProfiles)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *name == "" {
+			return usageErrorf("give --profile")
+		}
+		cluster, err := s.Connect(cmd.Context())
+		if err != nil {
+			return err
+		}
+		ref, err := request.Reference(*name, cluster.Namespace)
+		if err != nil {
+			return usageErrorf("--profile: %w", err)
+		}
+		return s.importBackups(cmd.Context(), cluster, ref)
+	}
+	return cmd
+}
+
+func (s *session) importBackups(ctx context.Context, cluster *connect.Cluster, ref v1alpha1.ObjectReference) error {
+	profile, err := param.ReadProfile(ctx, param.APIReader{Client: cluster.Dynamic}, ref)
+	if err != nil {
+		return err
+	}
+	store, err := embedded.OpenStore(ctx, cluster, profile)
+	if err != nil {
+		return err
+	}
+	catalogue, err := backup.ReadAll(ctx, store)
+	if err != nil {
+		return err
+	}
+	present, err := listBackups(ctx, cluster, "")
+	if err != nil {
+		return err
+	}
+	known := map[string]bool{}
+	for _, b := range present {
+		known[b.RecordPath()] = true
+	}
+	var imported, skipped int
+	for _, found := range catalogue {
+		if found.Err == nil && found.Record.Expired {
+			found.Err = errors.New("its deletion had begun, so its data may be gone")
+		}
+		switch {
+		case known[found.Path]:
+		case found.Err != nil:
+			skipped++
+			s.messages.Warnf("skipped %s: %v", found.Path, found.Err)
+		default:
+			set, sets := found.Set(cluster.Namespace, ref, profile.Location), cluster.Sets(cluster.Namespace)
+			options := metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict}
+			if _, err = sets.Create(ctx, set, options); apierrors.IsAlreadyExists(err) {
+				set.Name = found.SpareName()
+				_, err = sets.Create(ctx, set, options)
+			}
+			if err != nil {
+				return fmt.Errorf("import %s: %w", found.Path, connect.Explain(err, cluster.Namespace))
+			}
+			imported++
+			s.out.Linef("actionset/%s imported", set.Name)
+		}
+	}
+	s.messages.Linef("%d imported, %d already here, %d skipped, of the records under %s/.", imported, len(catalogue)-imported-skipped, skipped, backup.Folder)
+	return nil
+}

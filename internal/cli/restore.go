@@ -1,0 +1,172 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/davit/davit/internal/backup"
+	"github.com/davit/davit/internal/cli/connect"
+	"github.com/davit/davit/internal/cli/console"
+	"github.com/davit/davit/internal/cli/request"
+	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+)
+
+// restoreCommand is davit restore and its flags.
+type restoreCommand struct {
+	runCommand
+	latest, yes                  bool
+	before, schedule, action, to string
+}
+
+func newRestoreCommand(s *session) *cobra.Command {
+	r := &restoreCommand{runCommand: runCommand{session: s}}
+	cmd := &cobra.Command{
+		Use:   "restore (NAME | --latest | --before TIME)",
+		Short: "Restore a backup of a Schedule",
+		Long: `Restore a backup of a Schedule, with the inputs that it was made with. It shows
+what it will overwrite, and asks first.
+
+TIME is 2026-03-01T14:30:00Z, or in this machine's zone "2026-03-01 14:30" or
+2026-03-01. It chooses the newest backup that was complete before then.`,
+		Example: `  davit restore nightly-20260301-023000 -n davit
+  davit restore --latest --schedule nightly --to statefulset/staging/db
+  davit restore --before "2026-03-01 14:30" --yes`,
+		Args: cobra.MaximumNArgs(1), ValidArgsFunction: s.completeBackups,
+		RunE: func(cmd *cobra.Command, args []string) error { return r.restore(cmd.Context(), args) },
+	}
+	r.addInputFlags(cmd)
+	flags := cmd.Flags()
+	flags.BoolVar(&r.latest, "latest", false, "take the newest backup")
+	flags.StringVar(&r.before, "before", "", "take the newest backup before a `TIME`")
+	flags.StringVar(&r.schedule, "schedule", "", "choose among this Schedule's backups")
+	flags.StringVar(&r.action, "action", "restore", "the Blueprint's action")
+	flags.StringVar(&r.to, "to", "", "another `TARGET` than the backup's")
+	flags.BoolVarP(&r.yes, "yes", "y", false, "do not ask")
+	flags.BoolVarP(&r.detach, "detach", "d", false, "create the set, and do not follow it")
+	r.format = outputFlag(cmd)
+	completeFlag(cmd, "schedule", s.completeSchedules)
+	return cmd
+}
+
+func (r *restoreCommand) restore(ctx context.Context, args []string) error {
+	cluster, chosen, err := r.choose(ctx, args)
+	if err != nil {
+		return err
+	}
+	if r.from = chosen.Name; r.to != "" && !strings.Contains(r.to, "/") {
+		return usageErrorf("--to takes KIND/NAME or KIND/NAMESPACE/NAME")
+	}
+	wanted, err := r.parse(cluster, strings.Fields(r.action+" "+r.to), nil)
+	if err != nil {
+		return usageErrorf("%w", err)
+	}
+	set, err := r.newSet(ctx, cluster, wanted)
+	if err != nil {
+		return err
+	}
+	var targets []v1alpha1.ObjectReference
+	for _, action := range set.Spec.Actions {
+		targets = append(targets, action.Object)
+	}
+	if err := checkNames(ctx, cluster, set, targets); err != nil {
+		return err
+	}
+	if err := r.confirm(chosen, set); err != nil {
+		return err
+	}
+	// Retention went on while the question stood.
+	if _, _, err := r.named(ctx, chosen.Name); err != nil {
+		return err
+	}
+	return r.launch(ctx, cluster, set, launchOptions{format: *r.format, detach: r.detach})
+}
+
+func (r *restoreCommand) named(ctx context.Context, name string) (*connect.Cluster, backup.Backup, error) {
+	cluster, b, err := r.openBackup(ctx, name)
+	if err == nil && b.Expired() {
+		err = fmt.Errorf("the deletion of %s has begun, so its data may be gone; choose another, or try it with davit run --from", b.Name)
+	}
+	return cluster, b, err
+}
+
+func (r *restoreCommand) choose(ctx context.Context, args []string) (*connect.Cluster, backup.Backup, error) {
+	var none backup.Backup
+	if ways := slices.DeleteFunc([]bool{len(args) > 0, r.latest, r.before != ""}, func(given bool) bool { return !given }); len(ways) != 1 {
+		return nil, none, usageErrorf("give one of a backup's name, --latest and --before")
+	}
+	if len(args) > 0 {
+		return r.named(ctx, args[0])
+	}
+	limit, err := parseMoment(r.before)
+	if err != nil {
+		return nil, none, usageErrorf("--before: %w", err)
+	}
+	cluster, err := r.Connect(ctx)
+	if err != nil {
+		return nil, none, err
+	}
+	backups, err := listBackups(ctx, cluster, r.schedule)
+	if err != nil {
+		return nil, none, err
+	}
+	schedules := map[string]bool{}
+	for _, b := range backups {
+		schedules[b.Schedule()] = true
+	}
+	if len(schedules) > 1 {
+		return nil, none, usageErrorf("there are backups of several Schedules; add --schedule with one of: %s", strings.Join(slices.Sorted(maps.Keys(schedules)), ", "))
+	}
+	// One that was still being taken at the moment of a mistake may hold that mistake.
+	i := slices.IndexFunc(backups, func(b backup.Backup) bool { return !b.Expired() && (r.latest || b.Ended().Before(limit)) })
+	if i < 0 {
+		return nil, none, fmt.Errorf("there is no such backup; see %s", r.suggestion("backups"))
+	}
+	return cluster, backups[i], nil
+}
+
+func parseMoment(text string) (time.Time, error) {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateTime, "2006-01-02 15:04", time.DateOnly} {
+		if moment, err := time.ParseInLocation(layout, strings.TrimSpace(text), time.Local); err == nil || text == "" {
+			return moment, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf(`%q is no time; write it as 2026-03-01T14:30:00Z, "2026-03-01 14:30" or 2026-03-01`, text)
+}
+
+func (r *restoreCommand) confirm(chosen backup.Backup, set *v1alpha1.ActionSet) error {
+	out := r.messages
+	out.Table([][]string{
+		{"Backup", chosen.Name}, {"Taken", chosen.Time().Format(time.RFC3339) + ", " + age(chosen.Time()) + " ago"}, {"Size", sizeOf(chosen)}, {"Proof", proofOf(chosen)},
+	})
+	for _, action := range set.Spec.Actions {
+		out.Styledf(console.Bold, "\nThe action %s of the Blueprint %s will overwrite %s, with:", action.Name, action.Blueprint, request.ShowTarget(action.Object))
+		var rows [][]string
+		for _, key := range slices.Sorted(maps.Keys(action.Options)) {
+			rows = append(rows, []string{"  option " + key, action.Options[key]})
+		}
+		for _, pair := range request.ArtifactValues(action.Artifacts) {
+			rows = append(rows, []string{"  " + pair[0], pair[1]})
+		}
+		out.Table(rows)
+	}
+	if r.to != "" {
+		out.Warnf("a Blueprint that takes its destination from these options or artifacts ignores --to")
+	}
+	if r.yes {
+		return nil
+	}
+	fmt.Fprint(out, "\nRestore? [y/N] ")
+	answer, _ := bufio.NewReader(r.in).ReadString('\n')
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return errors.New("nothing was restored; answer y, or add --yes")
+	}
+	return nil
+}

@@ -1,0 +1,42 @@
+// Package v1alpha1 holds the types of the API group davit.dev.
+//
+// +kubebuilder:object:generate=true
+// +kubebuilder:validation:Optional
+// +groupName=davit.dev
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// GroupVersion names this API.
+var GroupVersion = schema.GroupVersion{Group: "davit.dev", Version: "v1alpha1"}
+
+// AddToScheme registers the kinds of this API.
+func AddToScheme(s *runtime.Scheme) error {
+	s.AddKnownTypes(GroupVersion, &Schedule{}, &ScheduleList{})
+	metav1.AddToGroupVersion(s, GroupVersion)
+	return nil
+}
+
+// The labels of the ActionSets that a Schedule makes. They have no owner
+// reference, so deleting a Schedule deletes no backup's record.
+const (
+	// ScheduleLabel names the Schedule.
+	ScheduleLabel = "davit.dev/schedule"
+	// RoleLabel says what the set is for.
+	RoleLabel = "davit.dev/role"
+	// PinnedLabel, set to "true", keeps a backup whatever the retention.
+	PinnedLabel = "davit.dev/pinned"
+	// ImportedLabel marks a backup that came from a catalogue, until a Schedule adopts it.
+	ImportedLabel = "davit.dev/imported"
+)
+
+// The values of RoleLabel.
+const (
+	RoleBackup = "backup"
+	RoleDelete = "delete"
+	RoleDrill  = "drill"
+)

@@ -1,0 +1,177 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	cr "github.com/davit/davit/pkg/apis/cr/v1alpha1"
+)
+
+// Schedule creates ActionSets on a timetable, removes the backups that have
+// expired, and rehearses their restore.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Schedule",type=string,JSONPath=`.spec.schedule`
+// +kubebuilder:printcolumn:name="Suspend",type=boolean,JSONPath=`.spec.suspend`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Backups",type=integer,JSONPath=`.status.backups`
+// +kubebuilder:printcolumn:name="Last Success",type=date,JSONPath=`.status.lastSuccess.time`
+// +kubebuilder:printcolumn:name="Last Proof",type=date,JSONPath=`.status.lastProvenRestore.time`
+// +kubebuilder:printcolumn:name="Next Run",type=string,JSONPath=`.status.nextRunTime`
+type Schedule struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// What to run, when, and what to keep.
+	Spec ScheduleSpec `json:"spec"`
+	// What has happened.
+	Status ScheduleStatus `json:"status,omitzero"`
+}
+
+// ConcurrencyPolicy says what a slot does while an earlier set still runs.
+type ConcurrencyPolicy string
+
+// The policies, as on a CronJob.
+const (
+	ForbidConcurrent  ConcurrencyPolicy = "Forbid"
+	AllowConcurrent   ConcurrencyPolicy = "Allow"
+	ReplaceConcurrent ConcurrencyPolicy = "Replace"
+)
+
+// ScheduleSpec is what a Schedule asks for. Mistakes in it show as the condition Ready.
+type ScheduleSpec struct {
+	// A cron line of five fields, or a word such as @daily.
+	Schedule string `json:"schedule"`
+	// The IANA zone of both cron lines and of the retention's days. Unset, it is UTC.
+	TimeZone string `json:"timeZone,omitempty"`
+	// Starts no more sets or drills. Retention goes on.
+	Suspend bool `json:"suspend,omitempty"`
+	// Forbid (the default) waits for a running set, Replace cancels it and then
+	// starts, and Allow starts beside it.
+	ConcurrencyPolicy ConcurrencyPolicy `json:"concurrencyPolicy,omitempty"`
+	// Drops a slot that could not start within this time. Unset, the latest missed
+	// slot starts however late.
+	StartingDeadlineSeconds *int64 `json:"startingDeadlineSeconds,omitempty"`
+	// The set that each slot makes.
+	ActionSetTemplate ActionSetTemplate `json:"actionSetTemplate"`
+	// Which backups to keep. Unset or empty, all are kept.
+	Retention *Retention `json:"retention,omitempty"`
+	// How many failed sets to keep, and as many failed drills. Unset, it is 3.
+	FailedHistoryLimit *int32 `json:"failedHistoryLimit,omitempty"`
+	// Rehearses the restore of the newest backup.
+	Drill *Drill `json:"drill,omitempty"`
+	// Takes over the imported backups of a Schedule of this name, which retention may then remove.
+	AdoptImported bool `json:"adoptImported,omitempty"`
+}
+
+// ActionSetTemplate describes an ActionSet.
+type ActionSetTemplate struct {
+	// Labels and annotations for the set.
+	Metadata TemplateMetadata `json:"metadata,omitzero"`
+	// The set's spec.
+	Spec cr.ActionSetSpec `json:"spec"`
+}
+
+// TemplateMetadata is the part of a set's metadata that a template gives.
+type TemplateMetadata struct {
+	// The set's labels.
+	Labels map[string]string `json:"labels,omitempty"`
+	// The set's annotations.
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// Retention keeps each backup that at least one rule keeps, as restic's forget
+// does. In a count, -1 means all.
+type Retention struct {
+	// The newest backups.
+	KeepLast int32 `json:"keepLast,omitempty"`
+	// The newest backup of each of this many hours that have one.
+	KeepHourly int32 `json:"keepHourly,omitempty"`
+	// The same for days.
+	KeepDaily int32 `json:"keepDaily,omitempty"`
+	// The same for weeks, which start on Monday.
+	KeepWeekly int32 `json:"keepWeekly,omitempty"`
+	// The same for months.
+	KeepMonthly int32 `json:"keepMonthly,omitempty"`
+	// The same for years.
+	KeepYearly int32 `json:"keepYearly,omitempty"`
+	// All backups within this span before the newest, in years, months, days and
+	// hours, such as 1y6m or 36h. 6m is six months.
+	KeepWithin string `json:"keepWithin,omitempty"`
+	// The Blueprint's action that removes a backup. Unset, it is "delete".
+	DeleteAction string `json:"deleteAction,omitempty"`
+}
+
+// Drill runs the Blueprint's action "drill" with a backup's artifacts and Profile,
+// and nothing else of that backup.
+type Drill struct {
+	// A cron line, as for the Schedule.
+	Schedule string `json:"schedule"`
+	// The drill's target, which must not be the backup's. Unset, it is the Schedule's namespace.
+	Object *cr.ObjectReference `json:"object,omitempty"`
+	// Becomes .Options in templates.
+	Options map[string]string `json:"options,omitempty"`
+	// Becomes .Secrets in templates.
+	Secrets map[string]cr.ObjectReference `json:"secrets,omitempty"`
+	// Becomes .ConfigMaps in templates.
+	ConfigMaps map[string]cr.ObjectReference `json:"configMaps,omitempty"`
+	// A strategic merge patch on the spec of created pods.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	PodOverride cr.JSONMap `json:"podOverride,omitempty"`
+	// How long a drill may run. Unset, there is no limit.
+	Timeout cr.Duration `json:"timeout,omitempty"`
+}
+
+// The condition types of a Schedule.
+const (
+	// ConditionReady is false while the spec, or the Blueprint that it names, has a mistake.
+	ConditionReady = "Ready"
+	// ConditionPruning is false while an expired backup is not being removed.
+	ConditionPruning = "Pruning"
+	// ConditionCatalogued is false while a backup's record cannot be written to its store.
+	ConditionCatalogued = "Catalogued"
+)
+
+// ScheduleStatus is what a Schedule has done.
+type ScheduleStatus struct {
+	// Ready, Pruning and Catalogued.
+	// +listType=atomic
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// The next slot; absent while suspended.
+	NextRunTime *metav1.Time `json:"nextRunTime,omitempty"`
+	// The latest slot that was run or dropped.
+	LastScheduleTime *metav1.Time `json:"lastScheduleTime,omitempty"`
+	// The next drill's slot.
+	NextDrillTime *metav1.Time `json:"nextDrillTime,omitempty"`
+	// The latest drill's slot that was run or dropped.
+	LastDrillTime *metav1.Time `json:"lastDrillTime,omitempty"`
+	// The number of complete backups that are kept.
+	Backups int32 `json:"backups"`
+	// The latest set that completed.
+	LastSuccess *Outcome `json:"lastSuccess,omitempty"`
+	// The latest set that failed.
+	LastFailure *Outcome `json:"lastFailure,omitempty"`
+	// The latest drill that passed, with the backup that it restored.
+	LastProvenRestore *Outcome `json:"lastProvenRestore,omitempty"`
+	// The latest drill that failed, with the backup that it tried.
+	LastFailedDrill *Outcome `json:"lastFailedDrill,omitempty"`
+}
+
+// Outcome names a set, and when something ended.
+type Outcome struct {
+	// The set's name.
+	ActionSet string `json:"actionSet"`
+	// When it, or its drill, ended.
+	Time metav1.Time `json:"time"`
+}
+
+// ScheduleList is a list of Schedules.
+//
+// +kubebuilder:object:root=true
+type ScheduleList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []Schedule `json:"items"`
+}
