@@ -1,4 +1,4 @@
-# Backs up, restores and deletes a dump of one PostgreSQL database. README.md has the options.
+# Backs up, restores, drills and deletes a dump of one PostgreSQL database. README.md has the options.
 apiVersion: cr.kanister.io/v1alpha1
 kind: Blueprint
 metadata:
@@ -14,6 +14,15 @@ actions:
           compression: "{{ .Phases.dump.Output.compression }}"
           sha256: "{{ .Phases.dump.Output.sha256 }}"
           size: "{{ .Phases.dump.Output.size }}"
+          encoding: "{{ .Phases.dump.Output.encoding }}"
+          roles: "{{ .Phases.dump.Output.roles }}"
+          rows: "{{ .Phases.dump.Output.rows }}"
+          rowsDigest: "{{ .Phases.dump.Output.rowsDigest }}"
+          # The server's own image has client programs of the right version.
+          image: &image >-
+            {{ with index .Options "image" }}{{ . }}
+            {{- else with dig "spec" "template" "spec" "containers" nil .Object }}{{ (first .).image }}
+            {{- else }}{{ fail "the target is no workload, so set the option image" }}{{ end }}
     phases:
       - name: dump
         func: KubeTask
@@ -21,22 +30,20 @@ actions:
         retry: {limit: 2, backoff: 10s}
         args:
           namespace: &namespace '{{ dig "metadata" "namespace" .Object.metadata.name .Object }}'
-          # The server's own image has client programs of the right version.
-          image: &image >-
-            {{ with index .Options "image" }}{{ . }}
-            {{- else with dig "spec" "template" "spec" "containers" nil .Object }}{{ (first .).image }}
-            {{- else }}{{ fail "the target is no workload, so set the option image" }}{{ end }}
+          image: *image
           injectKando: true
           podOverride: &pod
             automountServiceAccountToken: false
-            securityContext: {runAsNonRoot: true, runAsUser: 999, seccompProfile: {type: RuntimeDefault}}
+            # initdb needs a user that the image knows, and every image knows nobody.
+            securityContext: &user {runAsNonRoot: true, runAsUser: 65534, seccompProfile: {type: RuntimeDefault}}
             containers:
               - name: container
-                securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
+                securityContext: &locked {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
                 resources: {requests: {cpu: 100m, memory: 192Mi}}
                 # The kubelet reads $$ as $, and expands $(NAME), so each $ is doubled.
                 env:
-                  - name: KANDO_PROFILE
+                  - &profile
+                    name: KANDO_PROFILE
                     value: '{{ toJson .Profile | replace "$" "$$" }}'
                   - name: PGPASSWORD
                     value: '{{ index .Secrets.postgres.Data (index .Options "passwordKey" | default "password") | toString | trimAll "\r\n" | replace "$" "$$" }}'
@@ -50,8 +57,17 @@ actions:
                     value: '{{ index .Options "sslmode" | default "prefer" }}'
                   - {name: PGCONNECT_TIMEOUT, value: "30"}
                   - {name: PGAPPNAME, value: davit}
+                  # For psql: one line for each table whose rows a dump holds, starting with their count.
+                  - &countRows
+                    name: COUNT_ROWS
+                    value: |
+                      SELECT format('SELECT count(*), %L FROM ONLY %I.%I', md5(nspname || '.' || relname), nspname, relname)
+                      FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+                      WHERE relkind = 'r' AND relpersistence = 'p' AND nspname !~ '^(pg_|information_schema$)'
+                        AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'e')
+                      ORDER BY nspname, relname \gexec
           command:
-            - sh
+            - bash
             - -euc
             - |
               {{- $database := index .Options "database" }}
@@ -65,9 +81,45 @@ actions:
               compression={{ shellQuote $compression }}
               path={{ list "postgres" $namespace .Object.metadata.name $file | join "/" | shellQuote }}
 
-              # kando commits the object only if pg_dump exits 0.
-              kando location push --path "$path" --compress "$compression" --sha256-output sha256 --size-output size -- \
+              query() { psql --no-psqlrc --no-password --quiet --no-align --tuples-only --set=ON_ERROR_STOP=1 "$@"; }
+
+              # The rows are counted for drills, in the dump's own snapshot. That comes second, as
+              # a session that held locks while it waited for pg_dump could block it for good.
+              session() {
+                cat <<'SQL'
+              SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0; SET lock_timeout = '10min'; SET row_security = off;
+              BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+              SELECT pg_export_snapshot() AS snapshot \gset
+              \set failed `pg_dump --snapshot=:'snapshot' --format=custom --compress=0 --no-password --lock-wait-timeout=600000 >&3; echo $?`
+              SELECT :'failed' <> '0' AS failed \gset
+              \if :failed
+              DO 'BEGIN RAISE ''pg_dump failed''; END';
+              \endif
+              SQL
+                echo "$COUNT_ROWS"
+              }
+              dump() {
+                rows= digest=
+              {{- if eq (index .Options "countRows") "false" }}
                 pg_dump --format=custom --compress=0 --no-password --lock-wait-timeout=600000
+              {{- else }}
+                { counts=$(session | query); } 3>&1
+                rows=$(awk -F'|' '{ sum += $1 } END { printf "%.0f", sum }' <<<"$counts") digest=$(sha256sum <<<"$counts")
+              {{- end }}
+                kando output rows "$rows" >&2
+                kando output rowsDigest "${digest%% *}" >&2
+              }
+              export -f query session dump
+
+              # A drill's server has no roles, and policies and user mappings name some.
+              roles=$(query --command "SELECT quote_ident(rolname) FROM pg_roles WHERE rolname !~ '^pg_'
+                AND oid IN (SELECT unnest(polroles) FROM pg_policy UNION SELECT umuser FROM pg_user_mappings)")
+              encoding=$(query --command 'SHOW server_encoding')
+
+              # kando commits the object only if its command exits 0.
+              kando location push --path "$path" --compress "$compression" --sha256-output sha256 --size-output size -- bash -euo pipefail -c dump
+              kando output -- roles "$roles"
+              kando output -- encoding "$encoding"
               kando output -- path "$path"
               kando output -- database "$PGDATABASE"
               kando output -- compression "$compression"
@@ -127,6 +179,56 @@ actions:
 
               # A dump holds no statistics for the planner.
               vacuumdb --analyze-only --no-password --quiet || echo "The data is restored, but ANALYZE failed. Run it by hand."
+
+  # Restores into a server that lives and ends with its pod. It gets no login to the real one.
+  drill:
+    inputArtifactNames: [dump]
+    phases:
+      - name: drill
+        func: KubeTask
+        args:
+          namespace: *namespace
+          image: '{{ index .Options "image" | default .ArtifactsIn.dump.KeyValue.image }}'
+          injectKando: true
+          podOverride:
+            automountServiceAccountToken: false
+            securityContext: *user
+            volumes: [{name: scratch, emptyDir: {}}]
+            containers:
+              - name: container
+                securityContext: *locked
+                resources: {requests: {cpu: 100m, memory: 384Mi}}
+                volumeMounts: [{name: scratch, mountPath: /scratch}]
+                env: [*profile, *countRows]
+          command:
+            - bash
+            - -euc
+            - |
+              {{- $dump := .ArtifactsIn.dump.KeyValue }}
+              export PGDATA=/scratch/data PGHOST=/scratch PGPORT=5432 PGUSER=davit_drill PGDATABASE=drill
+              query() { psql --no-psqlrc --quiet --no-align --tuples-only --set=ON_ERROR_STOP=1 "$@"; }
+
+              initdb --no-sync --auth=trust --username="$PGUSER" --locale=C --encoding={{ shellQuote $dump.encoding }} >/dev/null
+              pg_ctl start --silent --timeout=600 --options="-F -k $PGHOST -c listen_addresses= -c wal_level=minimal -c max_wal_senders=0"
+              createdb
+              while read -r role; do
+                [ -z "$role" ] || query --command "CREATE ROLE $role"
+              done <<<{{ shellQuote $dump.roles }}
+
+              kando location pull --path {{ shellQuote $dump.path }} --decompress {{ shellQuote $dump.compression }} \
+                --sha256 {{ shellQuote $dump.sha256 }} --size {{ shellQuote $dump.size }} -- \
+                pg_restore --dbname="$PGDATABASE" --exit-on-error --no-owner --no-privileges --no-tablespaces --no-subscriptions
+
+              counts=$(echo "$COUNT_ROWS" | query)
+              rows=$(awk -F'|' '{ sum += $1 } END { printf "%.0f", sum }' <<<"$counts") digest=$(sha256sum <<<"$counts")
+              expected={{ shellQuote $dump.rowsDigest }}
+              if [ -z "$expected" ]; then
+                echo "The backup counted no rows, so there is nothing to compare."
+              elif [ "${digest%% *}" != "$expected" ]; then
+                echo "The tables' row counts differ from those at the backup: $rows in all, and then" {{ shellQuote $dump.rows }} >&2
+                exit 1
+              fi
+              kando output rows "$rows"
 
   delete:
     inputArtifactNames: [dump]

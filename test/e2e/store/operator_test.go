@@ -4,7 +4,6 @@ package store
 
 import (
 	"fmt"
-	"os"
 	"strings"
 
 	"gopkg.in/check.v1"
@@ -155,10 +154,4 @@ location: {type: local, bucket: /tmp}`)
 		c.Check(strings.Contains(want.set.Report(), "not-the-right-key"), check.Equals, false)
 	}
 	c.Check(objects.Paths(c), check.DeepEquals, []string{"kept"})
-}
-
-func readFile(c *check.C, relative string) string {
-	text, err := os.ReadFile(e2e.Path(relative))
-	teststore.NoError(c, err)
-	return string(text)
 }

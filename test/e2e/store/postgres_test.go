@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -24,67 +25,10 @@ import (
 
 	"github.com/davit/davit/internal/e2e"
 	"github.com/davit/davit/internal/owner"
+	"github.com/davit/davit/internal/testpg"
 	"github.com/davit/davit/internal/teststore"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 )
-
-// What the kubelet, a shell or a connection string would each mangle.
-const awkwardPassword = `p$$w'or"d $(HOME)\=`
-
-// entrypoint does what the example needs of the vendor's.
-const entrypoint = `#!/bin/bash -e
-initdb --no-sync --auth-local=trust --auth-host=scram-sha-256 --encoding=UTF8 --pwfile=<(printf %s "$POSTGRES_PASSWORD")
-echo 'host all all all scram-sha-256' >>"$PGDATA/pg_hba.conf"
-echo "CREATE DATABASE $POSTGRES_DB" | postgres --single -F postgres
-exec postgres -F -c 'listen_addresses=*' -c unix_socket_directories=/tmp
-`
-
-// Besides the rows, what a restore is likely to trip over.
-const fill = `
-CREATE EXTENSION citext;
-CREATE SCHEMA "Audit";
-CREATE TABLE "Audit".names (name citext);
-CREATE ROLE clerk;
-GRANT CREATE ON SCHEMA public TO clerk;
-CREATE TABLE orders (id serial PRIMARY KEY, note text NOT NULL);
-INSERT INTO orders (note) SELECT 'grüße ' || repeat(md5(n::text), 6) FROM generate_series(1, 100000) n;
-CREATE TABLE events (id int PRIMARY KEY, "order" int REFERENCES orders) PARTITION BY RANGE (id);
-CREATE TABLE early_events PARTITION OF events FOR VALUES FROM (0) TO (1000);
-INSERT INTO events SELECT n, n FROM generate_series(1, 10) n;
-CREATE VIEW recent AS SELECT * FROM orders WHERE id > 99990;
-SELECT lo_from_bytea(4711, 'receipt');`
-
-const checksum = `SELECT count(*), md5(string_agg(id || note, '' ORDER BY id)), (SELECT count(*) FROM events), lo_get(4711) FROM orders`
-
-// example returns a file of examples/postgres, moved into the test's namespaces.
-func (s *OperatorSuite) example(c *check.C, name string) string {
-	return strings.NewReplacer("namespace: default", "namespace: "+s.op.Target, "namespace: kanister", "namespace: "+s.op.Namespace,
-		"only-an-example", e2e.Quote(awkwardPassword)).Replace(readFile(c, "examples/postgres/"+name))
-}
-
-func (s *OperatorSuite) sql(c *check.C, database, statements string) string {
-	return strings.TrimSpace(s.op.Kubectl(c, "exec", "-n", s.op.Target, "shop-0", "--", "psql", "-h", "/tmp", "-XAtq", "-U", "postgres", "-d", database, "-c", statements))
-}
-
-func (s *OperatorSuite) schema(c *check.C) string {
-	// The lines that start with a backslash hold a random key.
-	return s.op.Shell(c, "shop-0", `pg_dump -h /tmp --schema-only shop | grep -v '^\\'`)
-}
-
-func (s *OperatorSuite) startPostgres(c *check.C) {
-	image := s.op.Image(c, e2e.ImageSpec{
-		Root: e2e.DebianRoot(c, "postgresql-15"), User: "postgres", Files: map[string]string{"/entrypoint": entrypoint}, Entrypoint: []string{"/entrypoint"},
-		Env: []string{"PATH=/usr/lib/postgresql/15/bin:/usr/local/bin:/usr/bin:/bin", "PGDATA=/tmp/data"},
-	})
-	s.op.Apply(c, strings.Replace(s.example(c, "database.yaml"), "postgres:15", image, 1))
-	s.op.Apply(c, readFile(c, "blueprints/postgres/blueprint.yaml"))
-	s.op.AwaitPod(c, s.op.Target, "shop-0")
-	e2e.Eventually(c, "the Service's name to resolve", func() error {
-		_, err := s.op.TryKubectl("exec", "-n", s.op.Target, "shop-0", "--", "pg_isready", "-h", "shop")
-		return err
-	})
-	s.sql(c, "shop", fill)
-}
 
 // followUp runs the example's script.
 func (s *OperatorSuite) followUp(c *check.C, action string, backup *e2e.Set) *e2e.Set {
@@ -124,13 +68,14 @@ func (s *OperatorSuite) TestPostgres(c *check.C) {
 	}})
 	objects := seaweedFS(c).Direct(c, profile)
 	s.installProfile(c, "default-profile", profile)
-	s.startPostgres(c)
-	original := s.sql(c, "shop", checksum)
+	db := testpg.Start(c, s.op)
+	db.Fill(c)
+	original := db.Checksum(c, "shop")
 	c.Assert(original, check.Matches, `100000\|\w{32}\|10\|.+`)
-	schema := s.schema(c)
+	schema := db.Schema(c)
 
 	c.Log("a backup outlives its operator")
-	backup := s.op.Set(c, s.op.Apply(c, s.example(c, "backup.yaml"))[0])
+	backup := s.op.Set(c, s.op.Apply(c, db.Example(c, "backup.yaml"))[0])
 	backup.Await(c, "reporting its upload", func() bool { return writes.Load() > 0 && backup.Status.Progress.SizeUploadedB > 0 })
 	s.checkTaskPod(c, profile.Credential.KeyPair.Secret)
 	s.op.Kill(c)
@@ -141,27 +86,43 @@ func (s *OperatorSuite) TestPostgres(c *check.C) {
 	c.Check(dump["path"], check.Matches, "postgres/"+s.op.Target+`/shop/\d{8}T[\d.]+Z-shop\.dump\.zst`)
 	c.Check(fingerprint(objects.Read(c, dump["path"])), check.Equals, dump["size"]+" bytes, SHA-256 "+dump["sha256"])
 	c.Check(strconv.FormatInt(backup.Status.Progress.SizeUploadedB, 10), check.Equals, dump["size"])
-	plain := s.like(c, backup, "backup", map[string]string{"compression": "none"}).WaitComplete(c)
+	c.Check(dump["rows"], check.Equals, "100010")
+	plain := s.like(c, backup, "backup", map[string]string{"compression": "none", "countRows": "false"}).WaitComplete(c)
+	c.Check(dumpOf(plain)["rows"], check.Equals, "")
+
+	c.Log("a dump that fails stores nothing")
+	db.SQL(c, "shop", "ALTER ROLE clerk LOGIN PASSWORD '"+strings.ReplaceAll(testpg.Password, "'", "''")+"'")
+	denied := s.like(c, backup, "backup", map[string]string{"user": "clerk"})
+	denied.Await(c, "trying again", func() bool {
+		return denied.Phase("dump").Reason == v1alpha1.ReasonRetrying || denied.Phase("dump").Attempt > 1
+	})
+	denied.Cancel(c)
+	c.Check(denied.WaitFailed(c).Report(), check.Matches, "(?s).*pg_dump: error: .*permission denied.*")
+	c.Check(objects.Paths(c), check.HasLen, 2)
 
 	c.Log("a damaged backup leaves the data alone")
-	s.sql(c, "shop", "UPDATE orders SET note = 'changed since' WHERE id = 1; CREATE TABLE later (id int REFERENCES orders)")
-	changed := s.sql(c, "shop", checksum)
+	db.SQL(c, "shop", "UPDATE orders SET note = 'changed since' WHERE id = 1; CREATE TABLE later (id int REFERENCES orders)")
+	changed := db.Checksum(c, "shop")
 	s.restoreDamaged(c, objects, backup, plain)
-	c.Check(s.sql(c, "shop", checksum), check.Equals, changed)
+	c.Check(db.Checksum(c, "shop"), check.Equals, changed)
+
+	c.Log("a drill judges a backup without its database")
+	s.checkDrills(c, objects, backup)
+	c.Check(db.Checksum(c, "shop"), check.Equals, changed)
 
 	c.Log("a restore replaces changed data")
 	const awkwardName = `copy of "shop" a=b $(HOME)'s`
 	elsewhere := s.like(c, backup, "restore", map[string]string{"database": awkwardName, "keepOwners": "false"})
 	s.like(c, plain, "restore", nil).WaitComplete(c)
-	c.Check(s.sql(c, "shop", checksum), check.Equals, original)
-	c.Check(s.schema(c), check.Equals, schema)
+	c.Check(db.Checksum(c, "shop"), check.Equals, original)
+	c.Check(db.Schema(c), check.Equals, schema)
 	elsewhere.WaitComplete(c)
-	c.Check(s.sql(c, `dbname='`+strings.ReplaceAll(awkwardName, "'", `\'`)+`'`, checksum), check.Equals, original)
+	c.Check(db.Checksum(c, `dbname='`+strings.ReplaceAll(awkwardName, "'", `\'`)+`'`), check.Equals, original)
 
 	c.Log("a restore brings back a dropped database, and delete removes only its own backup")
-	s.sql(c, "postgres", "DROP DATABASE shop")
+	db.SQL(c, "postgres", "DROP DATABASE shop")
 	s.followUp(c, "restore", backup).WaitComplete(c)
-	c.Check(s.sql(c, "shop", checksum), check.Equals, original)
+	c.Check(db.Checksum(c, "shop"), check.Equals, original)
 	s.followUp(c, "delete", backup).WaitComplete(c)
 	c.Check(objects.Paths(c), check.DeepEquals, []string{dumpOf(plain)["path"]})
 }
@@ -186,22 +147,43 @@ func (s *OperatorSuite) restoreDamaged(c *check.C, objects teststore.Objects, pa
 	altered := objects.Read(c, dumpOf(plain)["path"])
 	altered[bytes.LastIndex(altered, []byte("grüße"))] = 'G'
 	objects.Write(c, "damaged/altered", altered)
-	from := func(path string) e2e.Edit {
-		return func(set *v1alpha1.ActionSet) { set.Spec.Actions[0].Artifacts["dump"].KeyValue["path"] = path }
-	}
 	// With a size and checksum that fit, only pg_restore can tell, and by then all has been dropped.
 	half := altered[:len(altered)/2]
 	objects.Write(c, "damaged/half", half)
-	vouched := func(set *v1alpha1.ActionSet) {
-		dump := set.Spec.Actions[0].Artifacts["dump"].KeyValue
-		dump["size"], dump["sha256"] = strconv.Itoa(len(half)), fmt.Sprintf("%x", sha256.Sum256(half))
-	}
+	vouched := claiming("path", "damaged/half", "size", strconv.Itoa(len(half)), "sha256", fmt.Sprintf("%x", sha256.Sum256(half)))
 	for set, want := range map[*e2e.Set]string{
-		s.like(c, plain, "restore", nil, from("damaged/half"), vouched): "pg_restore: error: could not read from input file",
-		s.like(c, packed, "restore", nil, from("damaged/truncated")):    fmt.Sprintf("has %d bytes, and --size expects", len(whole)-100),
-		s.like(c, plain, "restore", nil, from("damaged/altered")):       "and --sha256 expects " + dumpOf(plain)["sha256"],
+		s.like(c, plain, "restore", nil, vouched):                                "pg_restore: error: could not read from input file",
+		s.like(c, packed, "restore", nil, claiming("path", "damaged/truncated")): fmt.Sprintf("has %d bytes, and --size expects", len(whole)-100),
+		s.like(c, plain, "restore", nil, claiming("path", "damaged/altered")):    "and --sha256 expects " + dumpOf(plain)["sha256"],
 	} {
 		c.Check(set.WaitFailed(c).Status.Error.Message, check.Matches, "(?s).*"+want+".*")
 	}
 	teststore.NoError(c, objects.Delete(ctx, "damaged"))
+}
+
+// claiming replaces keys of the artifact dump.
+func claiming(keysAndValues ...string) e2e.Edit {
+	return func(set *v1alpha1.ActionSet) {
+		for pair := range slices.Chunk(keysAndValues, 2) {
+			set.Spec.Actions[0].Artifacts["dump"].KeyValue[pair[0]] = pair[1]
+		}
+	}
+}
+
+func (s *OperatorSuite) checkDrills(c *check.C, objects teststore.Objects, backup *e2e.Set) {
+	drill := func(edits ...e2e.Edit) *e2e.Set {
+		// All that a Schedule's drill inherits.
+		bare := func(set *v1alpha1.ActionSet) {
+			action := &set.Spec.Actions[0]
+			action.Object, action.Secrets, action.Options = v1alpha1.ObjectReference{Kind: "Namespace", Name: s.op.Namespace}, nil, nil
+		}
+		return s.like(c, backup, "drill", nil, append(edits, bare)...)
+	}
+	whole := objects.Read(c, dumpOf(backup)["path"])
+	objects.Write(c, "truncated", whole[:len(whole)/2])
+	good, truncated, different := drill(), drill(claiming("path", "truncated")), drill(claiming("rowsDigest", "other"))
+	c.Check(good.WaitComplete(c).Phase("drill").Output["rows"], check.Equals, "100010", good)
+	c.Check(truncated.WaitFailed(c).Status.Error.Message, check.Matches, "(?s).*it is truncated.*")
+	c.Check(different.WaitFailed(c).Status.Error.Message, check.Matches, "(?s).*differ from those at the backup.*")
+	teststore.NoError(c, objects.Delete(ctx, "truncated"))
 }
