@@ -1,0 +1,100 @@
+# Backs up, restores and deletes a copy of one volume claim, through restic. README.md has the options.
+apiVersion: cr.kanister.io/v1alpha1
+kind: Blueprint
+metadata:
+  name: volume
+actions:
+  backup:
+    secretNames: [restic]
+    outputArtifacts:
+      volume:
+        keyValue:
+          repository: "{{ .Phases.copy.Output.backupArtifactLocation }}"
+          id: "{{ .Phases.copy.Output.backupID }}"
+          claim: "{{ base .Phases.copy.Output.backupArtifactLocation }}"
+          target: "{{ .Object.metadata.name }}"
+          size: "{{ .Phases.copy.Output.size }}"
+    phases:
+      - name: stop
+        func: ScaleWorkload
+        if: &stops '{{ and (not .PVC) (ne (index .Options "live") "true") }}'
+        args: {replicas: 0}
+      - name: copy
+        func: CopyVolumeData
+        args:
+          namespace: &namespace '{{ dig "metadata" "namespace" .Object.metadata.name .Object }}'
+          volume: >-
+            {{ if .PVC }}{{ .PVC.Name }}{{ else if index .Options "claim" }}{{ .Options.claim }}{{ else }}
+            {{- $claims := list }}
+            {{- range (.StatefulSet | default .Deployment).PersistentVolumeClaims }}{{ range $claim, $_ := . }}{{ $claims = append $claims $claim | uniq }}{{ end }}{{ end }}
+            {{- if ne (len $claims) 1 }}{{ fail "the target's running pods do not have exactly one claim, so set the option claim" }}{{ end }}
+            {{- first $claims }}{{ end }}
+          # One repository for each claim.
+          dataArtifactPrefix: >-
+            {{ $claim := index .Options "claim" }}
+            {{- if .PVC }}{{ $claim = .PVC.Name }}{{ else if not $claim }}
+            {{- range (.StatefulSet | default .Deployment).PersistentVolumeClaims }}{{ range $name, $_ := . }}{{ $claim = $name }}{{ end }}{{ end }}
+            {{- end }}
+            {{- list .Profile.Location.Bucket .Profile.Location.Prefix "volumes" .Object.metadata.namespace $claim | join "/" | clean }}
+          # One folder down, so that a restore of /volume also sets the owner and mode of the claim's root.
+          mountPath: /volume/data
+          encryptionKey: &key '{{ index .Secrets.restic.Data (index .Options "passwordKey" | default "password") | toString | trimAll "\r\n" }}'
+    deferPhase:
+      name: start
+      func: ScaleWorkload
+      if: *stops
+      args:
+        replicas: "{{ .Object.spec.replicas }}"
+
+  restore:
+    secretNames: [restic]
+    inputArtifactNames: [volume]
+    phases:
+      # A wrong password or a missing snapshot shows while the application still runs.
+      - name: find
+        func: BackupDataStats
+        args:
+          namespace: *namespace
+          backupArtifactPrefix: &repository "{{ .ArtifactsIn.volume.KeyValue.repository }}"
+          backupID: &id "{{ .ArtifactsIn.volume.KeyValue.id }}"
+          encryptionKey: *key
+      - name: stop
+        func: ScaleWorkload
+        if: "{{ not .PVC }}"
+        args: {replicas: 0}
+      - name: restore
+        func: RestoreData
+        args:
+          namespace: *namespace
+          backupArtifactPrefix: *repository
+          backupIdentifier: *id
+          encryptionKey: *key
+          volumes:
+            ? >-
+              {{ $claim := index .Options "claim" }}
+              {{- if .PVC }}{{ $claim = .PVC.Name }}{{ else if not $claim }}
+              {{- if ne .Object.metadata.name .ArtifactsIn.volume.KeyValue.target }}{{ fail "the backup is of another target, so set the option claim" }}{{ end }}
+              {{- $claim = .ArtifactsIn.volume.KeyValue.claim }}{{ end }}{{ $claim }}
+            : /volume/data
+          backupPath: /volume
+          restorePath: /volume
+          deleteExtra: true
+      # No deferPhase: the application must not start on a volume that is half restored.
+      - name: start
+        func: ScaleWorkload
+        if: "{{ not .PVC }}"
+        args:
+          replicas: "{{ .Object.spec.replicas }}"
+
+  delete:
+    secretNames: [restic]
+    inputArtifactNames: [volume]
+    phases:
+      - name: delete
+        func: DeleteData
+        args:
+          namespace: *namespace
+          backupArtifactPrefix: *repository
+          backupID: *id
+          encryptionKey: *key
+          reclaimSpace: true
