@@ -57,6 +57,33 @@ config:
   # Empty means the operator's repository with -tools added, at the same tag.
   toolsImage: ""
 
+# docs/diagnostics.md explains these.
+diagnostics:
+  # Where privileged pods run. Empty means the release's namespace followed by -nodes.
+  namespace: ""
+  createNamespace: true
+  # The folders of a node from which log files may be read.
+  logRoots: [/var/log]
+  # Lets CollectNodes start privileged pods.
+  nodeAccess:
+    enabled: false
+  # A privileged DaemonSet that collects whenever DIAGNOSTIC_RUN_ID changes.
+  agent:
+    enabled: false
+    configMap: diagnostic-config
+    secret: azureblob-secret
+    # More rules for the agent, in the whole cluster.
+    extraRules: []
+    nodeSelector:
+      kubernetes.io/os: linux
+    tolerations:
+      - operator: Exists
+    resources:
+      requests: {cpu: 5m, memory: 30Mi}
+      limits: {memory: 512Mi}
+    podLabels: {}
+    serviceAccountAnnotations: {}
+
 # Gives the pods that phases create the default service account and no token.
 secureDefaultsForJobPods: false
 

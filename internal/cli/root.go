@@ -39,6 +39,8 @@ func commands(s *session) map[string][]*cobra.Command {
 		},
 		groupOperate: {
 			newDoctorCommand(s),
+			newAgentCommand(s),
+			newCollectCommand(s),
 			newConfigCommand(s),
 			newCRDsCommand(),
 			newOperatorCommand(),

@@ -19,6 +19,7 @@ import (
 	"github.com/davit/davit/internal/config"
 	"github.com/davit/davit/internal/crds"
 	"github.com/davit/davit/internal/engine"
+	"github.com/davit/davit/internal/function/diagnostics"
 	"github.com/davit/davit/internal/param"
 	"github.com/davit/davit/internal/schedule"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
@@ -51,6 +52,7 @@ func (o *operator) serve(ctx context.Context) error {
 		Cluster: o.cluster, Functions: o.functions, Reader: param.APIReader{Client: o.cluster.Dynamic},
 		Rights: access.NewReviewer(o.cluster.Client.AuthorizationV1()),
 		Config: o.settings.Snapshot, Queue: o.queue, Log: o.log, Observer: t.events, Patience: engine.DefaultPatience,
+		Evidence: diagnostics.OnFailure,
 	}
 	t.sets = &setReconciler{term: t}
 	t.runs = newRuns(ctx, t)

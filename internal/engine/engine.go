@@ -30,6 +30,8 @@ type Engine struct {
 	Log       *logging.Log
 	Observer  Observer
 	Patience  Patience
+	// Evidence serves diagnosticsOnFailure. Optional.
+	Evidence Evidence
 }
 
 // Rights answers whether the engine may make a call.

@@ -44,6 +44,9 @@ func (p *phase) beginStop(err error) {
 // confirmStop sees the failed attempt dead, so that neither a retry nor the
 // deferPhase overlaps it.
 func (p *phase) confirmStop(ctx context.Context) error {
+	if err := p.keepEvidence(ctx); err != nil {
+		return err
+	}
 	var unconfirmed error
 	if p.mayHaveActed() {
 		if err := p.record.flush(ctx); err != nil {

@@ -70,6 +70,7 @@
 - apiGroups: [snapshot.storage.k8s.io]
   resources: [volumesnapshots]
   verbs: [get, watch, create, delete]
+{{ include "davit.diagnosticsRules" . }}
 {{- with .Values.rbac.extraRules }}
 {{ toYaml . }}
 {{- end }}

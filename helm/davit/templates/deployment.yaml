@@ -57,6 +57,9 @@ spec:
             {{- /* The kubelet expands $(NAME) in a value, and reads $$ as $. */}}
             - name: DAVIT_DEFAULTS
               value: {{ include "davit.defaults" . | replace "$" "$$" | quote }}
+            {{- if .Values.diagnostics.nodeAccess.enabled }}
+            {{- include "davit.nodeAccessEnv" . | nindent 12 }}
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

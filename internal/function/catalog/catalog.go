@@ -4,6 +4,7 @@ package catalog
 import (
 	"github.com/davit/davit/internal/function"
 	"github.com/davit/davit/internal/function/csi"
+	"github.com/davit/davit/internal/function/diagnostics"
 	"github.com/davit/davit/internal/function/exec"
 	"github.com/davit/davit/internal/function/location"
 	"github.com/davit/davit/internal/function/objects"
@@ -16,6 +17,7 @@ import (
 func All() function.Catalog {
 	return function.NewCatalog(
 		// One family to a line.
+		diagnostics.CollectObjects, diagnostics.CollectLogs, diagnostics.CollectExec, diagnostics.CollectNodes, diagnostics.CollectNetwork, diagnostics.ExportDiagnostics,
 		location.Delete,
 		restic.BackupData, restic.BackupDataAll, restic.CopyVolumeData, restic.RestoreData, restic.RestoreDataAll,
 		restic.DeleteData, restic.DeleteDataAll, restic.BackupDataStats, restic.CheckRepository,

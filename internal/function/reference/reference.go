@@ -42,6 +42,7 @@ func Families() []Family {
 		locations,
 		snapshots,
 		amazonRDS,
+		diagnostics,
 	}
 }
 

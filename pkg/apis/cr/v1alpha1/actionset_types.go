@@ -71,6 +71,19 @@ type ActionSpec struct {
 	PodLabels map[string]string `json:"podLabels,omitempty"`
 	// Annotations for created pods. A phase's win over these.
 	PodAnnotations map[string]string `json:"podAnnotations,omitempty"`
+	// Asks for a bundle of diagnostics whenever an attempt of a phase fails. It never
+	// changes the set's result. Unset, none is collected.
+	DiagnosticsOnFailure *FailureDiagnostics `json:"diagnosticsOnFailure,omitempty"`
+}
+
+// FailureDiagnostics says how to collect the bundle of a failed attempt.
+type FailureDiagnostics struct {
+	// Where the bundle goes. Unset, the action's profile. Needs name and namespace.
+	Profile *ObjectReference `json:"profile,omitempty"`
+	// How long cleanup may wait for the bundle, up to 10m. Unset, 30s.
+	Timeout Duration `json:"timeout,omitempty"`
+	// Regular expressions for more text to mask.
+	Redact []string `json:"redact,omitempty"`
 }
 
 // ActionSetList is a list of ActionSets.

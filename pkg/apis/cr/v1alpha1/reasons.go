@@ -75,4 +75,6 @@ const (
 	ReasonRewrittenPassword Reason = "RewrittenPassword"
 	// ReasonLeftBehind means that something could not be removed.
 	ReasonLeftBehind Reason = "LeftBehind"
+	// ReasonDiagnosticsIncomplete means that a bundle lacks a part, or was not sealed.
+	ReasonDiagnosticsIncomplete Reason = "DiagnosticsIncomplete"
 )

@@ -135,6 +135,8 @@ type Phase struct {
 	LastLines []string `json:"lastLines,omitempty"`
 	// What did not go as usual, though it need not have failed the phase.
 	Warnings []Warning `json:"warnings,omitempty"`
+	// Where the bundle of the latest failed attempt lies, if diagnosticsOnFailure asked for one.
+	Diagnostics string `json:"diagnostics,omitempty"`
 	// When the first attempt started.
 	StartTime *metav1.Time `json:"startTime,omitempty"`
 	// When the phase became complete or failed.

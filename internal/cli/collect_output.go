@@ -1,0 +1,159 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/davit/davit/internal/cli/connect"
+	"github.com/davit/davit/internal/cli/console"
+	"github.com/davit/davit/internal/diagnostics"
+	"github.com/davit/davit/internal/diagnostics/bundle"
+	"github.com/davit/davit/internal/location"
+	"github.com/davit/davit/internal/param"
+	"github.com/davit/davit/internal/transport"
+	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+)
+
+// destination is where davit collect puts its bundle.
+type destination struct {
+	folder, zip, profile string
+	// address is where the bundle is in the end, and staged where it is before it is zipped.
+	address, staged string
+}
+
+func (d *destination) check() error {
+	if d.folder != "" && d.zip+d.profile != "" || d.zip != "" && d.profile != "" {
+		return errors.New("give only one of --dir, --zip and --profile")
+	}
+	if _, err := os.Lstat(d.zip); err == nil {
+		return fmt.Errorf("%s exists; remove it, or choose another name for --zip", d.zip)
+	}
+	return nil
+}
+
+func (d *destination) open(ctx context.Context, c *collection, cluster *connect.Cluster, routes *transport.Transport) (bundle.Folder, error) {
+	var profile location.Profile
+	var err error
+	if d.profile != "" {
+		profile, err = d.readProfile(ctx, c, cluster)
+	} else {
+		profile, err = d.makeFolder()
+	}
+	if err != nil {
+		return bundle.Folder{}, err
+	}
+	if d.address = diagnostics.Address(profile.Location, c.runID); d.zip != "" {
+		d.staged, d.address = d.address, d.zip
+	}
+	store, err := location.Open(ctx, profile, location.Options{Transport: routes, OnRetry: func(err error) { c.messages.Warnf("trying again: %v", err) }})
+	if err != nil {
+		return bundle.Folder{}, err
+	}
+	return bundle.At(store, c.runID)
+}
+
+func (d *destination) makeFolder() (location.Profile, error) {
+	folder := cmp.Or(d.folder, ".")
+	if d.zip != "" {
+		folder = d.zip + ".partial"
+	}
+	folder, err := filepath.Abs(folder)
+	if err == nil {
+		err = os.MkdirAll(folder, 0o700)
+	}
+	return location.Profile{Location: location.Location{Type: location.Local, Bucket: folder}}, err
+}
+
+func (d *destination) readProfile(ctx context.Context, c *collection, cluster *connect.Cluster) (location.Profile, error) {
+	ref := v1alpha1.ObjectReference{Namespace: cluster.Namespace, Name: d.profile}
+	if namespace, name, found := strings.Cut(d.profile, "/"); found {
+		ref.Namespace, ref.Name = namespace, name
+	}
+	profile, err := param.ReadProfile(ctx, param.APIReader{Client: cluster.Dynamic}, ref)
+	if err != nil {
+		return location.Profile{}, err
+	}
+	c.scrubber.Learn(param.CredentialValues(profile)...)
+	return diagnostics.StoreProfile(profile)
+}
+
+// finish gives a zip its name only once it is whole.
+func (d *destination) finish(ctx context.Context, folder bundle.Folder) error {
+	if d.zip == "" {
+		return nil
+	}
+	file, err := os.CreateTemp(filepath.Dir(d.staged), ".zip-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	buffered := bufio.NewWriterSize(file, 1<<20)
+	if err := errors.Join(folder.ZipAll(ctx, buffered), buffered.Flush(), file.Sync(), file.Close()); err != nil {
+		return fmt.Errorf("write %s: %w; the bundle is in %s", d.zip, err, d.staged)
+	}
+	if err := os.Rename(file.Name(), d.zip); err != nil {
+		return err
+	}
+	return os.RemoveAll(d.staged)
+}
+
+// tidy removes a zip's staging folder, unless an unfinished run is in it.
+func (d *destination) tidy() {
+	if d.staged != "" {
+		_ = os.Remove(filepath.Dir(d.staged))
+	}
+}
+
+// collectProgress has a line for each collector, or on a terminal one that is redrawn.
+type collectProgress struct {
+	to          *console.Stream
+	done, total int
+	size        int64
+}
+
+func (p *collectProgress) ended(part *bundle.Part) {
+	p.done++
+	for _, file := range part.Files {
+		p.size += file.Size
+	}
+	line := console.OneLine(fmt.Sprintf("[%d/%d] %s  %s: %s", p.done, max(p.done, p.total), humanize.IBytes(uint64(p.size)), part.Name, part.State))
+	if !p.to.Fancy {
+		p.to.Linef("%s", line)
+		return
+	}
+	columns, _ := p.to.Size()
+	fmt.Fprint(p.to, "\r\x1b[K", console.Fit(line, columns-1))
+}
+
+func (c *collection) summarize(manifest *bundle.Manifest) error {
+	if c.messages.Fancy {
+		fmt.Fprint(c.messages, "\r\x1b[K")
+	}
+	for _, result := range manifest.Collectors {
+		if !result.State.Whole() {
+			c.messages.Warnf("%s is %s: %s", result.Name, result.State, cmp.Or(result.Error, fmt.Sprintf("see its %d gaps in the report", len(result.Gaps))))
+		}
+	}
+	if *c.format != "" {
+		return c.out.Print(*c.format, manifest, c.to.address)
+	}
+	if len(manifest.Findings) == 0 {
+		c.out.Linef("No fault was found in what was collected.")
+	} else {
+		rows := [][]string{{"FAULT", "SUBJECT", "SUMMARY"}}
+		for _, finding := range manifest.Findings {
+			rows = append(rows, []string{finding.Fault, finding.Subject.String(), finding.Summary})
+		}
+		c.out.Table(rows)
+	}
+	c.out.Linef("\nSealed %d files in %s. Start with %s.", len(manifest.Files), c.to.address, bundle.ReportFile)
+	return nil
+}

@@ -1,0 +1,59 @@
+//go:build e2e
+
+package diagnostics
+
+import (
+	"encoding/json"
+	"flag"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"gopkg.in/check.v1"
+
+	"github.com/davit/davit/internal/e2e"
+	"github.com/davit/davit/internal/teststore"
+)
+
+var screenshot = flag.String("screenshot", "", "where to keep a picture of the report")
+
+func (s *DiagnosticsSuite) TestReportNamesFiveFaultsInChromium(c *check.C) {
+	e2e.Eventually(c, "the faults to show", func() error {
+		pods, err := s.op.TryKubectl("get", "pods", "-n", s.sick, "-o", "jsonpath={.items[*].status.containerStatuses[*].restartCount} {..reason}")
+		// The pods come by name: cache, checkout, reports, search.
+		restarts, _ := strconv.Atoi(append(strings.Fields(pods), "", "")[1])
+		return e2e.Unless(restarts >= 2 && strings.Contains(pods, "OOMKilled") && strings.Contains(pods, "ErrImageNeverPull"), "%s %v", pods, err)
+	})
+	dir := c.MkDir()
+	contains(c, s.collect(c, 0, s.sick, "--dir", dir, "--run-id", "case-1234"), "Pod "+s.sick+"/checkout")
+	s.op.Kubectl(c, "delete", "pod", "checkout", "-n", s.sick, "--wait=false")
+	got := download(c, local(c, dir), "case-1234")
+	c.Check(got.verify(c).faults(), check.DeepEquals, []string{
+		"CrashLoop checkout", "OOMKill cache", "PullError search", "UnboundClaim data", "Unschedulable reports",
+	})
+	got.only(c, "logs/*/checkout/app.previous.log")
+
+	e2e.Tool(c, "apt", "chromium=chromium")
+	chromium, err := exec.LookPath("chromium")
+	teststore.NoError(c, err)
+	driver := e2e.Tool(c, "npm", "playwright-core", "playwright-core@1.64.1")
+	// Inside, the browser can reach nothing.
+	cmd := s.op.Inside("node", e2e.Path("test/e2e/diagnostics/testdata/browse.js"), chromium, filepath.Join(dir, "case-1234/report.html"), *screenshot)
+	cmd.Env = append(cmd.Environ(), "NODE_PATH="+filepath.Join(driver, "../../lib/node_modules"))
+	var complaints strings.Builder
+	cmd.Stderr = &complaints
+	printed, err := cmd.Output()
+	c.Assert(err, check.IsNil, check.Commentf("%s", &complaints))
+	var seen struct {
+		Title, Verdicts, Linked string
+		Scripts                 int
+		Requests                []string
+	}
+	teststore.NoError(c, json.Unmarshal(printed, &seen))
+	c.Check(seen.Title, check.Equals, "Diagnostics case-1234")
+	c.Check(seen.Scripts, check.Equals, 0)
+	c.Check(seen.Requests, check.HasLen, 1)
+	contains(c, seen.Verdicts, "CrashLoop", "OOMKill", "PullError", "UnboundClaim", "Unschedulable", "cannot parse "+script)
+	contains(c, seen.Linked, "Name:  checkout", script)
+}
