@@ -24,7 +24,7 @@ GO_TEST := $(CLUSTER) with go test -count=1 -timeout=80m
 ONLY := $(if $(RUN),-check.f='$(RUN)')
 DEMO := CLUSTER_NAME=$${CLUSTER_NAME:-davit-demo} CLUSTER_PORT=$${CLUSTER_PORT:-16451}
 
-.PHONY: build image davit-image generate verify-generated vet lint test test-full chaos bench demo demo-down cluster-up cluster-down
+.PHONY: build image davit-image release generate verify-generated vet lint test test-full chaos bench demo demo-down cluster-up cluster-down
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -36,6 +36,9 @@ image: davit-image
 davit-image:
 	GOOS=linux GOARCH=$(ARCH) go build -ldflags '$(LDFLAGS)' -o dist/linux-$(ARCH)/ ./cmd/...
 	go run ./hack/image -arch $(ARCH) -tag $(IMAGE) -o dist/davit-image.tar dist/linux-$(ARCH)
+
+release:
+	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' STAMP='$(STAMP)' hack/release
 
 generate:
 	"$$(hack/tool controller-gen)" object crd paths=./pkg/apis/... output:crd:dir=internal/crds
