@@ -17,14 +17,14 @@ IMAGE ?= davit:dev
 # The chart derives the same name from the operator's.
 TOOLS_IMAGE ?= $(shell echo '$(IMAGE)' | sed 's/:[^:]*$$/-tools&/')
 PKG ?= ./...
-TAGS := e2e,full,bench
+TAGS := e2e,full,bench,rebuild
 
 CLUSTER := test/cluster/cluster
 GO_TEST := $(CLUSTER) with go test -count=1 -timeout=80m
 ONLY := $(if $(RUN),-check.f='$(RUN)')
 DEMO := CLUSTER_NAME=$${CLUSTER_NAME:-davit-demo} CLUSTER_PORT=$${CLUSTER_PORT:-16451}
 
-.PHONY: build image davit-image release generate verify-generated vet lint test test-full chaos bench demo demo-down cluster-up cluster-down
+.PHONY: build image davit-image release generate verify-generated vet lint test test-full test-rebuild chaos bench demo demo-down cluster-up cluster-down
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
@@ -52,12 +52,18 @@ vet:
 
 lint:
 	"$$(hack/tool golangci-lint)" run $(PKG)
+	"$$(hack/tool conda actionlint actionlint)" .github/workflows/*.yaml
 
 test:
 	$(GO_TEST) -tags e2e $(PKG) $(ONLY) $(ARGS)
 
 test-full:
 	$(GO_TEST) -tags e2e,full $(PKG) $(ONLY) $(ARGS)
+	$(if $(filter ./...,$(PKG)),$(MAKE) --no-print-directory test-rebuild)
+
+# These tests destroy the cluster, so nothing may run beside them.
+test-rebuild:
+	$(GO_TEST) -tags e2e,rebuild ./test/rebuild $(ONLY) $(ARGS)
 
 chaos:
 	$(GO_TEST) -tags e2e -v ./test/chaos -runs=$(or $(RUNS),200) -seed=$(or $(SEED),0) $(ARGS)

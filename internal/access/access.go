@@ -66,7 +66,9 @@ var ChartRules = map[schema.GroupResource][]string{
 	{Resource: "pods/exec"}:              {"get", "create"},
 	{Resource: "pods/log"}:               {"get"},
 	{Resource: "secrets"}:                {"get", "list", "create", "delete"},
-	{Resource: "configmaps"}:             {"get"},
+	{Resource: "configmaps"}:             {"get", "list"},
+	{Resource: "events"}:                 {"list"},
+	{Resource: "services"}:               {"list"},
 	{Resource: "namespaces"}:             {"get"},
 	{Resource: "persistentvolumeclaims"}: {"get", "list", "watch", "create"},
 	{Resource: "replicationcontrollers"}: {"get", "list"},
@@ -77,6 +79,11 @@ var ChartRules = map[schema.GroupResource][]string{
 	{Group: "apps.openshift.io", Resource: "deploymentconfigs"}: {"get", "list", "watch", "update"},
 	{Group: "cr.kanister.io", Resource: "profiles"}:             {"get"},
 	{Group: snapshotGroup, Resource: "volumesnapshots"}:         {"get", "watch", "create", "delete"},
+	{Group: "apps", Resource: "daemonsets"}:                     {"list"},
+	{Group: "batch", Resource: "jobs"}:                          {"list"},
+	{Group: "policy", Resource: "poddisruptionbudgets"}:         {"list"},
+	{Group: "metrics.k8s.io", Resource: "pods"}:                 {"list"},
+	{Group: "cr.kanister.io", Resource: "actionsets"}:           {"list"},
 }
 
 // Explain turns the error of a call that needed r on the named object into a

@@ -139,6 +139,48 @@ spec:
                               description: Becomes .ConfigMaps in templates. Each
                                 needs name and namespace.
                               type: object
+                            diagnosticsOnFailure:
+                              description: |-
+                                Asks for a bundle of diagnostics whenever an attempt of a phase fails. It never
+                                changes the set's result. Unset, none is collected.
+                              properties:
+                                profile:
+                                  description: Where the bundle goes. Unset, the action's
+                                    profile. Needs name and namespace.
+                                  properties:
+                                    apiVersion:
+                                      description: The bare version, such as "v1".
+                                      type: string
+                                    group:
+                                      description: The API group; empty for the core
+                                        group. A trailing "/" is ignored.
+                                      type: string
+                                    kind:
+                                      description: The kind, compared without case.
+                                      type: string
+                                    name:
+                                      description: The object's name.
+                                      type: string
+                                    namespace:
+                                      description: The object's namespace; empty for
+                                        a cluster-scoped object.
+                                      type: string
+                                    resource:
+                                      description: The plural name of the resource,
+                                        such as "statefulsets".
+                                      type: string
+                                  type: object
+                                redact:
+                                  description: Regular expressions for more text to
+                                    mask.
+                                  items:
+                                    type: string
+                                  type: array
+                                timeout:
+                                  description: How long cleanup may wait for the bundle,
+                                    up to 10m. Unset, 30s.
+                                  type: string
+                              type: object
                             name:
                               description: The action's key in the Blueprint.
                               type: string

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
 // Cluster is an administrator's access to the test cluster.
@@ -61,7 +62,7 @@ func Connect(c *check.C) *Cluster {
 	k.REST.QPS = -1
 	k.REST.WarningHandler = rest.NoWarnings{}
 	kinds := runtime.NewScheme()
-	fatalIf(c, errors.Join(scheme.AddToScheme(kinds), v1alpha1.AddToScheme(kinds)))
+	fatalIf(c, errors.Join(scheme.AddToScheme(kinds), v1alpha1.AddToScheme(kinds), davit.AddToScheme(kinds)))
 	k.Clientset = must(kubernetes.NewForConfig(k.REST))(c)
 	k.Client = must(client.NewWithWatch(k.REST, client.Options{Scheme: kinds}))(c)
 

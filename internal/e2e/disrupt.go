@@ -37,6 +37,17 @@ func (k *Cluster) CrashKubelet(c *check.C, node string) {
 // CrashAPIServer kills the API server, which starts again a second later.
 func (k *Cluster) CrashAPIServer(c *check.C) { k.CrashKubelet(c, "cp") }
 
+// Replace destroys the cluster without warning, with the servers in its network, and
+// returns a new one. No other package's tests may run beside it.
+func (k *Cluster) Replace(c *check.C) *Cluster {
+	must(output(script("down")))(c)
+	_ = cleanUp() // Most of what it would remove went with the cluster.
+	fatalIf(c, k.lock.Close())
+	connection.cluster, davitImage.name = nil, ""
+	must(output(script("up")))(c)
+	return Connect(c)
+}
+
 // Nodes returns the names of the nodes.
 func (k *Cluster) Nodes(c *check.C) []string {
 	var names []string

@@ -8,6 +8,7 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -35,13 +36,22 @@ var cleanups struct {
 func Main(m *testing.M) {
 	cleanups.armed = true
 	code := m.Run()
-	for _, step := range slices.Backward(cleanups.steps) {
-		if err := step(); err != nil {
-			fmt.Fprintln(os.Stderr, "e2e: clean up:", err)
-			code = 1
-		}
+	if err := cleanUp(); err != nil {
+		fmt.Fprintln(os.Stderr, "e2e: clean up:", err)
+		code = 1
 	}
 	os.Exit(code)
+}
+
+func cleanUp() error {
+	cleanups.Lock()
+	defer cleanups.Unlock()
+	var problems []error
+	for _, step := range slices.Backward(cleanups.steps) {
+		problems = append(problems, step())
+	}
+	cleanups.steps = nil
+	return errors.Join(problems...)
 }
 
 // atExit has Main run a step. The function that it returns runs the step sooner instead.
@@ -93,6 +103,9 @@ var checkout = sync.OnceValue(func() string {
 
 // Path returns the absolute path of a file of the checkout.
 func Path(relative string) string { return filepath.Join(checkout(), relative) }
+
+// Read returns a file of the checkout.
+func Read(c *check.C, relative string) string { return string(must(os.ReadFile(Path(relative)))(c)) }
 
 // Tool runs hack/tool, which installs a program if need be, and returns its path:
 // Tool(c, "conda", "weed", "seaweedfs").

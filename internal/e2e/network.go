@@ -58,6 +58,21 @@ func (k *Cluster) Inside(command ...string) *exec.Cmd {
 	return script(append([]string{"exec"}, command...)...)
 }
 
+// Davit runs the built davit from Inside, checks its exit code, and returns what it
+// printed on both streams.
+func (k *Cluster) Davit(c *check.C, exitCode int, args ...string) string {
+	return k.Answering(c, "", exitCode, args...)
+}
+
+// Answering is Davit with a standard input.
+func (k *Cluster) Answering(c *check.C, input string, exitCode int, args ...string) string {
+	cmd := k.Inside(append([]string{Build(c, "./cmd/davit")}, args...)...)
+	cmd.Stdin = strings.NewReader(input)
+	printed, _ := cmd.CombinedOutput()
+	c.Assert(cmd.ProcessState.ExitCode(), check.Equals, exitCode, check.Commentf("davit %q\n%s", args, printed))
+	return string(printed)
+}
+
 // Serve starts a command from Inside, and waits until it listens on a port of Host.
 // It runs until stop is called or the package's tests end.
 func (k *Cluster) Serve(c *check.C, port int, cmd *exec.Cmd) (stop func()) {

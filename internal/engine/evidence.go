@@ -44,7 +44,8 @@ func (p *phase) keepEvidence(ctx context.Context) error {
 	}
 	bounded, cancel := context.WithTimeout(ctx, left)
 	defer cancel()
-	env := p.newEnv(p.log, fmt.Sprintf("%d/%d/%d", p.index, p.plan.Index, status.Attempt), recorder{p, status.Attempt})
+	env := p.newEnv(p.log, recorder{p, status.Attempt})
+	env.ID, env.PhaseID = p.idOf(status.Attempt), p.idOf(0)
 	var address string
 	err = safely(p.log, func() (err error) {
 		address, err = p.Evidence(bounded, env, p.Spec, status)

@@ -3,7 +3,6 @@
 package testpg
 
 import (
-	"os"
 	"strings"
 
 	"gopkg.in/check.v1"
@@ -46,43 +45,48 @@ SELECT lo_from_bytea(4711, 'receipt');`
 
 const checksum = `SELECT count(*), md5(string_agg(id || note, '' ORDER BY id)), (SELECT count(*) FROM events), lo_get(4711) FROM orders`
 
-// Server is the database in an operator's Target namespace.
-type Server struct{ op *e2e.Operator }
+// Server is the database in one namespace.
+type Server struct {
+	cluster   *e2e.Cluster
+	namespace string
+}
 
-// Start starts an empty database, and applies the Blueprint postgres.
-func Start(c *check.C, op *e2e.Operator) *Server {
-	s := &Server{op}
-	image := op.Image(c, e2e.ImageSpec{
+// Manifest returns the example's database, moved into a namespace and onto Debian's PostgreSQL.
+func Manifest(c *check.C, cluster *e2e.Cluster, namespace string) string {
+	image := cluster.Image(c, e2e.ImageSpec{
 		Root: e2e.DebianRoot(c, "postgresql-15"), User: "postgres", Files: map[string]string{"/entrypoint": entrypoint}, Entrypoint: []string{"/entrypoint"},
-		Env: []string{"PATH=/usr/lib/postgresql/15/bin:/usr/local/bin:/usr/bin:/bin", "PGDATA=/tmp/data"},
+		Env: []string{"PATH=/usr/lib/postgresql/15/bin:/usr/local/bin:/usr/bin:/bin", "PGDATA=/tmp/data", "PGHOST=/tmp"},
 	})
-	op.Apply(c, strings.Replace(s.Example(c, "database.yaml"), "postgres:15", image, 1))
-	op.Apply(c, read(c, "blueprints/postgres/blueprint.yaml"))
-	op.AwaitPod(c, op.Target, Name+"-0")
+	return strings.NewReplacer("namespace: default", "namespace: "+namespace, "postgres:15", image,
+		"only-an-example", e2e.Quote(Password)).Replace(e2e.Read(c, "examples/postgres/database.yaml"))
+}
+
+// Start starts an empty database in the operator's Target, and applies the Blueprint postgres.
+func Start(c *check.C, op *e2e.Operator) *Server {
+	op.Apply(c, e2e.Read(c, "blueprints/postgres/blueprint.yaml"))
+	return StartIn(c, op.Cluster, op.Target)
+}
+
+// StartIn starts an empty database. It needs no operator.
+func StartIn(c *check.C, cluster *e2e.Cluster, namespace string) *Server {
+	s := &Server{cluster, namespace}
+	cluster.ApplyIn(c, namespace, Manifest(c, cluster, namespace))
+	cluster.AwaitPod(c, namespace, Name+"-0")
 	e2e.Eventually(c, "the Service's name to resolve", func() error {
-		_, err := op.TryKubectl("exec", "-n", op.Target, Name+"-0", "--", "pg_isready", "-h", Name)
+		_, err := cluster.TryKubectl("exec", "-n", namespace, Name+"-0", "--", "pg_isready", "-h", Name)
 		return err
 	})
 	s.SQL(c, Name, "CREATE ROLE clerk")
 	return s
 }
 
-// Example returns a file of examples/postgres, moved into the operator's namespaces.
-func (s *Server) Example(c *check.C, name string) string {
-	return strings.NewReplacer("namespace: default", "namespace: "+s.op.Target, "namespace: kanister", "namespace: "+s.op.Namespace,
-		"only-an-example", e2e.Quote(Password)).Replace(read(c, "examples/postgres/"+name))
-}
-
-func read(c *check.C, relative string) string {
-	text, err := os.ReadFile(e2e.Path(relative))
-	c.Assert(err, check.IsNil)
-	return string(text)
+func (s *Server) run(c *check.C, command ...string) string {
+	return strings.TrimSpace(s.cluster.Kubectl(c, append([]string{"exec", "-n", s.namespace, Name + "-0", "--"}, command...)...))
 }
 
 // SQL runs statements in a database, and returns their rows.
 func (s *Server) SQL(c *check.C, database, statements string) string {
-	return strings.TrimSpace(s.op.Kubectl(c, "exec", "-n", s.op.Target, Name+"-0", "--",
-		"psql", "-h", "/tmp", "-XAtq", "-U", "postgres", "-d", database, "-c", statements))
+	return s.run(c, "psql", "-XAtq", "-U", "postgres", "-d", database, "-c", statements)
 }
 
 // Fill creates the table orders with 100,000 rows, and a few other objects. Its
@@ -95,5 +99,5 @@ func (s *Server) Checksum(c *check.C, database string) string { return s.SQL(c, 
 // Schema returns every definition in the database.
 func (s *Server) Schema(c *check.C) string {
 	// The lines that start with a backslash hold a random key.
-	return s.op.Shell(c, Name+"-0", `pg_dump -h /tmp --schema-only shop | grep -v '^\\'`)
+	return s.run(c, "sh", "-c", `pg_dump --schema-only shop | grep -v '^\\'`)
 }

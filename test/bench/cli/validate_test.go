@@ -27,11 +27,10 @@ var _ = check.Suite(&Suite{})
 // The time is the whole process's, over copies of the PostgreSQL Blueprint.
 func (*Suite) TestValidateHundredFiles(c *check.C) {
 	const files, runs, target = 100, 9, time.Second
-	blueprint, err := os.ReadFile(e2e.Path("blueprints/postgres/blueprint.yaml"))
-	c.Assert(err, check.IsNil)
+	blueprint := e2e.Read(c, "blueprints/postgres/blueprint.yaml")
 	folder := c.MkDir()
 	for i := range files {
-		named := strings.Replace(string(blueprint), "name: postgres\n", fmt.Sprintf("name: postgres-%d\n", i), 1)
+		named := strings.Replace(blueprint, "name: postgres\n", fmt.Sprintf("name: postgres-%d\n", i), 1)
 		c.Assert(os.WriteFile(filepath.Join(folder, fmt.Sprintf("%d.yaml", i)), []byte(named), 0o600), check.IsNil)
 	}
 	davit := e2e.Build(c, "./cmd/davit")

@@ -8,7 +8,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -122,19 +121,5 @@ func (b *OperatorBench) median(c *check.C, blueprint string, samples int) float6
 		time.Sleep(idle)
 		seconds[i], _ = b.timeSets(c, blueprint, 1)
 	}
-	slices.Sort(seconds)
-	return seconds[samples/2]
-}
-
-func reportRatio(c *check.C, row string, seconds, floor, target float64) {
-	report(c, fmt.Sprintf("%s: %.3f s over a floor of %.3f s", row, seconds, floor), seconds/floor, target, "x")
-}
-
-func report(c *check.C, row string, figure, target float64, unit string) {
-	verdict := "met"
-	if figure > target {
-		verdict = "MISSED"
-		c.Fail()
-	}
-	fmt.Printf("%-68s %7.2f %-3s  target %3g %-3s  %s\n", row, figure, unit, target, unit, verdict)
+	return e2e.Median(seconds)
 }

@@ -26,23 +26,23 @@ var (
 )
 
 func (b *OperatorBench) TestOneExec(c *check.C) {
-	reportRatio(c, "one exec", b.median(c, b.execs(c, 1, "true"), 11), b.floor(c, "-samples=21"), 1.6)
+	e2e.Ratio(c, "one exec", b.median(c, b.execs(c, 1, "true"), 11), b.floor(c, "-samples=21"), 1.6)
 }
 
 func (b *OperatorBench) TestTenExecs(c *check.C) {
-	reportRatio(c, "ten execs in sequence", b.median(c, b.execs(c, 10, "true"), 5), 10*b.floor(c, "-samples=51"), 1.3)
+	e2e.Ratio(c, "ten execs in sequence", b.median(c, b.execs(c, 10, "true"), 5), 10*b.floor(c, "-samples=51"), 1.3)
 }
 
 func (b *OperatorBench) TestOneTask(c *check.C) {
 	blueprint := b.op.Blueprint(c, "phases: ["+e2e.TaskPhase("task", "true")+"]")
-	reportRatio(c, "one task", b.median(c, blueprint, 9), b.floor(c, "-image", e2e.Busybox, "-samples=9"), 1.3)
+	e2e.Ratio(c, "one task", b.median(c, blueprint, 9), b.floor(c, "-image", e2e.Busybox, "-samples=9"), 1.3)
 }
 
 func (b *OperatorBench) TestBurst(c *check.C) {
 	blueprint := b.execs(c, 3, "true")
 	time.Sleep(idle)
 	seconds, _ := b.timeSets(c, blueprint, 100)
-	reportRatio(c, "100 sets of three execs", seconds, b.floor(c, "-count=300"), 1.4)
+	e2e.Ratio(c, "100 sets of three execs", seconds, b.floor(c, "-count=300"), 1.4)
 }
 
 func (b *OperatorBench) TestStream(c *check.C) {
@@ -56,14 +56,14 @@ func (b *OperatorBench) TestStream(c *check.C) {
 		time.Sleep(idle)
 		seconds, status := b.timeSets(c, b.execs(c, 1, printing(100, count)+"; "+e2e.Marker("last", "seen")), 1)
 		c.Check(status.Actions[0].Phases[0].Output["last"], check.Equals, "seen")
-		report(c, fmt.Sprintf("peak memory for %d lines", count), b.op.PeakMemory(c), 96, "MiB")
+		e2e.Figure(c, fmt.Sprintf("peak memory for %d lines", count), b.op.PeakMemory(c), 96, "MiB")
 		return seconds
 	}
 	seconds := stream(*lines)
 	// The operator must both read the lines and log them, as entries of about 480 bytes.
 	floor := b.floor(c, "-script", printing(100, *lines), "-samples=3") +
 		b.floor(c, "-script", printing(480, *lines), "-image", e2e.Busybox, "-timed-in-pod")
-	reportRatio(c, fmt.Sprintf("%d lines through an exec", *lines), seconds, floor, 1.7)
+	e2e.Ratio(c, fmt.Sprintf("%d lines through an exec", *lines), seconds, floor, 1.7)
 	stream(10 * *lines)
 }
 
@@ -93,6 +93,6 @@ func (b *OperatorBench) TestWithHistoryRestart(c *check.C) {
 		return slices.ContainsFunc(b.op.Pods(c), func(pod corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning }), nil
 	}), check.IsNil)
 	seconds, _ := b.timeSets(c, blueprint, 1)
-	report(c, fmt.Sprintf("one new set after a restart with %d stored", *stored), seconds, 5, "s")
-	report(c, fmt.Sprintf("peak memory with %d stored", *stored), b.op.PeakMemory(c), 200, "MiB")
+	e2e.Figure(c, fmt.Sprintf("one new set after a restart with %d stored", *stored), seconds, 5, "s")
+	e2e.Figure(c, fmt.Sprintf("peak memory with %d stored", *stored), b.op.PeakMemory(c), 200, "MiB")
 }

@@ -11,6 +11,7 @@ import (
 	"gopkg.in/check.v1"
 
 	"github.com/davit/davit/internal/e2e"
+	"github.com/davit/davit/internal/testpg"
 )
 
 var shellBlock = regexp.MustCompile("(?ms)^```sh\n(.*?)^```$")
@@ -25,19 +26,20 @@ func commandsOf(c *check.C, markdown string) (script string) {
 
 // The commands run as written, in a copy of the checkout's files, but for the names
 // of the two namespaces and of PostgreSQL's image.
-func (s *Suite) TestTutorial(c *check.C) {
-	tutorial, cleanup, found := strings.Cut(readFile(c, e2e.Path("docs/tutorial.md")), "\n## 7. Clean up")
+func (s *Suite) TestTutorialAndREADME(c *check.C) {
+	tutorial, cleanup, found := strings.Cut(e2e.Read(c, "docs/tutorial.md"), "\n## 7. Clean up")
 	c.Assert(found, check.Equals, true)
 	home, target := s.op.NewNamespace(c), s.op.NewNamespace(c)
 	defer func() { _, _ = s.op.Helm("", "uninstall", "davit", "-n", home, "--ignore-not-found") }()
-	script := commandsOf(c, tutorial) + commandsOf(c, cleanup)
+	_, use, _ := strings.Cut(e2e.Read(c, "README.md"), "\n## Use")
+	script := commandsOf(c, tutorial) + commandsOf(c, use) + commandsOf(c, cleanup)
 	script = strings.NewReplacer("-n kanister", "-n "+home, "-n default", "-n "+target, "{default}", "{"+target+"}", "default/", target+"/").Replace(script)
 
 	root := c.MkDir()
 	for _, folder := range []string{"helm", "blueprints", "examples"} {
 		c.Assert(os.CopyFS(filepath.Join(root, folder), os.DirFS(e2e.Path(folder))), check.IsNil)
 	}
-	c.Assert(os.WriteFile(filepath.Join(root, "examples/postgres/database.yaml"), []byte(s.database(c, target)), 0o600), check.IsNil)
+	c.Assert(os.WriteFile(filepath.Join(root, "examples/postgres/database.yaml"), []byte(testpg.Manifest(c, s.op.Cluster, target)), 0o600), check.IsNil)
 	c.Assert(os.Symlink(s.davit, filepath.Join(root, "davit")), check.IsNil)
 
 	profile := s.store.Profile()
@@ -45,6 +47,7 @@ func (s *Suite) TestTutorial(c *check.C) {
 	cmd := s.op.Inside("env", "IMAGE="+image, "TAG="+tag, "BUCKET="+profile.Location.Bucket, "ENDPOINT="+profile.Location.Endpoint,
 		"ID="+profile.Credential.KeyPair.ID, "KEY="+profile.Credential.KeyPair.Secret,
 		"bash", "-euc", `cd "$0"; PATH=$0:$PATH; set -x`+"\n"+script, root)
-	start(c, cmd).exits(c, 0).prints(c, `default-profile can write, read and delete`, `actionset/monday complete`, `dump.sha256`, `DROP TABLE`, `restored \n-+\n +100000$`)
+	start(c, cmd).exits(c, 0).prints(c, `default-profile can write, read and delete`, `actionset/monday complete`, `dump.sha256`, `DROP TABLE`, `restored \n-+\n +100000$`,
+		`actionset/first complete`, `schedule/nightly created`, `^nightly-\S+ .* restored in`)
 	c.Check(readFile(c, filepath.Join(root, "monday.yaml")), check.Matches, `(?s).*state: complete.*`)
 }

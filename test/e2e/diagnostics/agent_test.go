@@ -31,7 +31,9 @@ type agents struct {
 func (a agents) pods(c *check.C) (pods []corev1.Pod) {
 	e2e.Eventually(c, "an agent on each node", func() error {
 		list, err := a.Clientset.CoreV1().Pods(a.namespace).List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/component=agent"})
-		pods = slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil })
+		pods = slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
+			return pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil
+		})
 		return e2e.Unless(len(pods) == 2, "%d run; %v", len(pods), err)
 	})
 	return pods

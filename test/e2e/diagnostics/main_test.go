@@ -13,7 +13,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -132,9 +131,8 @@ func (s *DiagnosticsSuite) SetUpSuite(c *check.C) {
 	s.op = e2e.Install(c, e2e.Options{Values: fmt.Sprintf(`diagnostics: {logRoots: [%s/allowed], nodeAccess: {enabled: true}, agent: {enabled: true}}`, s.logs)})
 	k.ApplyIn(c, s.sick, sickManifest)
 	k.ApplyIn(c, s.op.Target, healthyManifest())
-	blueprint, err := os.ReadFile(e2e.Path("blueprints/diagnostics/blueprint.yaml"))
-	teststore.NoError(c, err)
-	s.op.Apply(c, string(blueprint))
+	blueprint := e2e.Read(c, "blueprints/diagnostics/blueprint.yaml")
+	s.op.Apply(c, blueprint)
 	for _, node := range k.Nodes(c) {
 		k.On(c, node, "sh", "-c", `mkdir -p "$1/allowed" && cd "$1" && printf %s "$2" >allowed/app.log && echo Pl4nted-outside >outside && ln -s ../outside allowed/link.log`,
 			"sh", s.logs, strings.Replace(secretLines, "bare Pl4nted-known-value", "on "+node, 1))

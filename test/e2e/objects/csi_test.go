@@ -4,7 +4,6 @@ package objects
 
 import (
 	"fmt"
-	"os"
 
 	"gopkg.in/check.v1"
 
@@ -45,9 +44,8 @@ func (s *Suite) snapshotsOf(c *check.C, claim string) (names []string) {
 }
 
 func (s *Suite) TestCSIBlueprint(c *check.C) {
-	blueprint, err := os.ReadFile(e2e.Path("blueprints/csi-snapshot/blueprint.yaml"))
-	c.Assert(err, check.IsNil)
-	s.op.Apply(c, string(blueprint))
+	blueprint := e2e.Read(c, "blueprints/csi-snapshot/blueprint.yaml")
+	s.op.Apply(c, blueprint)
 	s.apply(c, claim("data"))
 	backup := s.op.Start(c, "csi-snapshot", s.op.Action(c, `{name: backup, object: {kind: pvc, name: data, namespace: "${TARGET}"}}`)).WaitComplete(c)
 	artifacts := backup.Status.Actions[0].Artifacts

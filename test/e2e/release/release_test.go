@@ -63,6 +63,6 @@ func (*ReleaseSuite) TestArchiveWithItsChart(c *check.C) {
 
 func (*ReleaseSuite) TestInstallFromAGitURL(c *check.C) {
 	clone := c.MkDir()
-	shell(c, clone, `git clone --quiet "file://$checkout" .; make build image IMAGE=davit:clone; "$cluster" load dist/davit-image.tar`, "checkout="+e2e.Path("."))
+	shell(c, clone, `git clone --quiet "file://$checkout" .; make build davit-image IMAGE=davit:clone; "$cluster" load dist/davit-image.tar`, "checkout="+e2e.Path("."))
 	runTimer(c, clone, "bin/davit", filepath.Join(clone, "helm/davit"), "--set", "image.tag=clone")
 }

@@ -75,7 +75,8 @@ func (s *OperatorSuite) TestPostgres(c *check.C) {
 	schema := db.Schema(c)
 
 	c.Log("a backup outlives its operator")
-	backup := s.op.Set(c, s.op.Apply(c, db.Example(c, "backup.yaml"))[0])
+	backup := s.op.Set(c, s.op.Apply(c, strings.NewReplacer("namespace: default", "namespace: "+s.op.Target, "namespace: kanister", "namespace: "+s.op.Namespace).
+		Replace(e2e.Read(c, "examples/postgres/backup.yaml")))[0])
 	backup.Await(c, "reporting its upload", func() bool { return writes.Load() > 0 && backup.Status.Progress.SizeUploadedB > 0 })
 	s.checkTaskPod(c, profile.Credential.KeyPair.Secret)
 	s.op.Kill(c)

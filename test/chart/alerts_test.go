@@ -1,0 +1,25 @@
+//go:build e2e
+
+package chart
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+
+	"gopkg.in/check.v1"
+
+	"github.com/davit/davit/internal/e2e"
+)
+
+func (s *ChartSuite) TestAlertsUnderPromtool(c *check.C) {
+	isRule := func(o object) bool { return o.Kind == "PrometheusRule" }
+	c.Check(slices.ContainsFunc(s.render(c, ""), isRule), check.Equals, false)
+	objects := s.render(c, "alerts: {enabled: true, lateAfterSeconds: 3600}")
+	folder := c.MkDir()
+	c.Assert(os.CopyFS(folder, os.DirFS("testdata")), check.IsNil)
+	c.Assert(os.WriteFile(filepath.Join(folder, "rules.json"), objects[slices.IndexFunc(objects, isRule)].Spec, 0o600), check.IsNil)
+	printed, err := exec.Command(e2e.Tool(c, "conda", "promtool", "prometheus"), "test", "rules", filepath.Join(folder, "alerts.yaml")).CombinedOutput()
+	c.Check(err, check.IsNil, check.Commentf("%s", printed))
+}
