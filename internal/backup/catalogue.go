@@ -86,19 +86,6 @@ func (b Backup) Record() (Record, error) {
 	return record, err
 }
 
-// OpenStore opens the store of a Profile whose credentials are read.
-func OpenStore(ctx context.Context, profile *param.Profile, options location.Options) (location.Store, error) {
-	text, err := json.Marshal(profile)
-	if err != nil {
-		return nil, err
-	}
-	parsed, err := location.ParseProfile(text)
-	if err != nil {
-		return nil, err
-	}
-	return location.Open(ctx, parsed, options)
-}
-
 // Write stores the backup's record.
 func Write(ctx context.Context, store location.Store, b Backup) error {
 	record, err := b.Record()

@@ -8,18 +8,18 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/davit/davit/internal/cli/connect"
 	"github.com/davit/davit/internal/cli/console"
+	"github.com/davit/davit/internal/cli/embedded"
+	"github.com/davit/davit/internal/cli/request"
 	"github.com/davit/davit/internal/diagnostics"
 	"github.com/davit/davit/internal/diagnostics/bundle"
 	"github.com/davit/davit/internal/location"
 	"github.com/davit/davit/internal/param"
 	"github.com/davit/davit/internal/transport"
-	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 )
 
 // destination is where davit collect puts its bundle.
@@ -43,7 +43,9 @@ func (d *destination) open(ctx context.Context, c *collection, cluster *connect.
 	var profile location.Profile
 	var err error
 	if d.profile != "" {
-		profile, err = d.readProfile(ctx, c, cluster)
+		if profile, err = d.readProfile(ctx, c, cluster); err == nil {
+			routes, err = embedded.Routes(ctx, cluster)
+		}
 	} else {
 		profile, err = d.makeFolder()
 	}
@@ -73,16 +75,16 @@ func (d *destination) makeFolder() (location.Profile, error) {
 }
 
 func (d *destination) readProfile(ctx context.Context, c *collection, cluster *connect.Cluster) (location.Profile, error) {
-	ref := v1alpha1.ObjectReference{Namespace: cluster.Namespace, Name: d.profile}
-	if namespace, name, found := strings.Cut(d.profile, "/"); found {
-		ref.Namespace, ref.Name = namespace, name
+	ref, err := request.Reference(d.profile, cluster.Namespace)
+	if err != nil {
+		return location.Profile{}, usageErrorf("--profile: %w", err)
 	}
 	profile, err := param.ReadProfile(ctx, param.APIReader{Client: cluster.Dynamic}, ref)
 	if err != nil {
 		return location.Profile{}, err
 	}
 	c.scrubber.Learn(param.CredentialValues(profile)...)
-	return diagnostics.StoreProfile(profile)
+	return profile.ForStore()
 }
 
 // finish gives a zip its name only once it is whole.

@@ -25,7 +25,7 @@ type saveFile struct {
 
 func createSaveFile(path string) (*saveFile, error) {
 	if path == "" {
-		return nil, nil //nolint:nilnil // Nil is a saveFile too.
+		return nil, nil // Nil is a saveFile too.
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if errors.Is(err, os.ErrExist) {

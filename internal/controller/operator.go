@@ -80,7 +80,7 @@ func newOperator(restConfig *rest.Config, options Options, functions function.Ca
 	restConfig.UserAgent = "davit/" + version.Version
 	if restConfig.Proxy == nil {
 		// Otherwise a proxy variable in the pod would catch the API server's traffic.
-		restConfig.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil } //nolint:nilnil // This is "no proxy".
+		restConfig.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil } // This is "no proxy".
 	}
 	var err error
 	if o.cluster, err = function.NewCluster(restConfig, options.Namespace); err != nil {

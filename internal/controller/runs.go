@@ -20,7 +20,7 @@ import (
 // runs gives each unsettled set one goroutine.
 type runs struct {
 	*term
-	acting  context.Context //nolint:containedctx // Runs outlive the reconcile that starts them.
+	acting  context.Context // Runs outlive the reconcile that starts them.
 	abandon context.CancelFunc
 	running sync.WaitGroup
 

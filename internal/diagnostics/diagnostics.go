@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -19,7 +18,6 @@ import (
 	"github.com/davit/davit/internal/diagnostics/collect"
 	"github.com/davit/davit/internal/diagnostics/report"
 	"github.com/davit/davit/internal/location"
-	"github.com/davit/davit/internal/param"
 )
 
 // Job is one step of collecting.
@@ -87,15 +85,6 @@ func Address(place location.Location, runID string) string {
 	}
 	scheme := map[location.Type]string{location.S3: "s3", location.GCS: "gs", location.Azure: "az"}[place.Type]
 	return scheme + "://" + path.Join(place.Bucket, place.Prefix, runID)
-}
-
-// StoreProfile returns a Profile as a store takes it.
-func StoreProfile(profile *param.Profile) (location.Profile, error) {
-	text, err := json.Marshal(profile)
-	if err != nil {
-		return location.Profile{}, err
-	}
-	return location.ParseProfile(text)
 }
 
 // Scopes returns a scope for each namespace, or says which cannot be one.

@@ -30,9 +30,9 @@ type Run struct {
 	log    *logging.Log
 
 	// stopped ends, with a stop failure as its cause, when the phases must stop.
-	stopped context.Context //nolint:containedctx // It is a signal, and bounds no call.
+	stopped context.Context // It is a signal, and bounds no call.
 	stop    context.CancelCauseFunc
-	deleted context.Context //nolint:containedctx // As above.
+	deleted context.Context // As above.
 	delete  context.CancelFunc
 	// deadline is zero without spec.timeout.
 	deadline time.Time

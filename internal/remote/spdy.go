@@ -83,7 +83,7 @@ func refusal(response *http.Response) error {
 	if json.Unmarshal(body, &status) != nil || status.Message == "" {
 		status = metav1.Status{Status: metav1.StatusFailure, Message: response.Status + ": " + strings.TrimSpace(string(body))}
 	}
-	status.Code = int32(response.StatusCode) //nolint:gosec // It has three digits.
+	status.Code = int32(response.StatusCode) // It has three digits.
 	return &apierrors.StatusError{ErrStatus: status}
 }
 

@@ -95,7 +95,11 @@ func (c *cataloguer) updateStore(ctx context.Context, b backup.Backup, deleted b
 	if err != nil {
 		return err
 	}
-	store, err := backup.OpenStore(ctx, profile, location.Options{Transport: c.Settings.Snapshot().Transport})
+	place, err := profile.ForStore()
+	if err != nil {
+		return err
+	}
+	store, err := location.Open(ctx, place, location.Options{Transport: c.Settings.Snapshot().Transport})
 	switch {
 	case err != nil:
 		return err

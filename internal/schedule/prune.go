@@ -147,7 +147,7 @@ func (c *cluster) profileOf(ctx context.Context, b backup.Backup, action int) (*
 	ref, was := specs[action].Profile, locationOf(b.Status.Actions[action])
 	switch {
 	case ref == nil && was == nil:
-		return nil, nil //nolint:nilnil // It had none.
+		return nil, nil // It had none.
 	case ref == nil || was == nil:
 		return nil, errors.New("its spec and its status disagree on whether it had a Profile; remove it by hand")
 	}

@@ -166,7 +166,7 @@ func (e *Exec) exited(code int) error {
 	if code == 127 && len(lines) == 1 && strings.HasPrefix(lines[0], notFoundMark) {
 		fail = e.notFound(strings.TrimPrefix(lines[0], notFoundMark))
 	}
-	fail.ExitCode = new(int32(code)) //nolint:gosec // An exit code is a byte.
+	fail.ExitCode = new(int32(code)) // An exit code is a byte.
 	return fail
 }
 

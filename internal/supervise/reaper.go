@@ -64,7 +64,7 @@ func executable[Word byte | uint32](machine elf.Machine, code []Word) []byte {
 		headerSize  = 64
 		segmentSize = 56
 	)
-	size := uint64(headerSize + segmentSize + binary.Size(code)) //nolint:gosec // A slice of words has a size.
+	size := uint64(headerSize + segmentSize + binary.Size(code)) // A slice of words has a size.
 	var file bytes.Buffer
 	// Values of a fixed size always fit a buffer.
 	_ = binary.Write(&file, binary.LittleEndian, elf.Header64{

@@ -51,7 +51,7 @@ func New(options Options) (*Transport, error) {
 	proxy := proxyFunc(options)
 	return &Transport{
 		verifying:  pool(proxy, &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}),
-		trusting:   pool(proxy, &tls.Config{InsecureSkipVerify: true, MinVersion: tls.VersionTLS12}), //nolint:gosec // Only for hosts that the user lists.
+		trusting:   pool(proxy, &tls.Config{InsecureSkipVerify: true, MinVersion: tls.VersionTLS12}), // Only for hosts that the user lists.
 		skipVerify: options.SkipVerify,
 	}, nil
 }
@@ -62,7 +62,7 @@ func proxyFunc(options Options) func(*http.Request) (*url.URL, error) {
 	return func(request *http.Request) (*url.URL, error) {
 		// A name without a dot is a Service of this namespace, which no proxy can resolve.
 		if !strings.ContainsAny(request.URL.Hostname(), ".:") {
-			return nil, nil //nolint:nilnil // No URL is how net/http spells "no proxy".
+			return nil, nil // No URL is how net/http spells "no proxy".
 		}
 		return choose(request.URL)
 	}

@@ -15,8 +15,6 @@ import (
 	"github.com/davit/davit/internal/cli/request"
 	"github.com/davit/davit/internal/engine"
 	"github.com/davit/davit/internal/failure"
-	"github.com/davit/davit/internal/function"
-	"github.com/davit/davit/internal/function/location"
 	"github.com/davit/davit/internal/param"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 )
@@ -85,7 +83,7 @@ func (e *exam) checkProfiles(ctx context.Context, probed []v1alpha1.ObjectRefere
 func (e *exam) resolve(ctx context.Context, ref v1alpha1.ObjectReference) (*param.Profile, bool) {
 	profile, err := param.ReadProfile(ctx, param.APIReader{Client: e.Dynamic}, ref)
 	if err == nil {
-		_, err = location.Profile(&function.Env{Params: &param.Params{Profile: profile}})
+		_, err = profile.ForStore()
 	}
 	switch {
 	case apierrors.IsForbidden(err):

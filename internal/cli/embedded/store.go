@@ -6,24 +6,31 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/davit/davit/internal/cli/connect"
-	"github.com/davit/davit/internal/function"
-	profiles "github.com/davit/davit/internal/function/location"
 	"github.com/davit/davit/internal/location"
 	"github.com/davit/davit/internal/param"
+	"github.com/davit/davit/internal/transport"
 )
 
-// OpenStore reaches a Profile's store from this machine, which has its own way
-// out but shares the cluster's trust.
-func OpenStore(ctx context.Context, cluster *connect.Cluster, resolved *param.Profile) (location.Store, error) {
-	profile, err := profiles.Profile(&function.Env{Params: &param.Params{Profile: resolved}})
-	if err != nil {
-		return nil, err
-	}
+// Routes is how this machine reaches a store: it has its own way out, but shares the cluster's trust.
+func Routes(ctx context.Context, cluster *connect.Cluster) (*transport.Transport, error) {
 	proxy := httpproxy.FromEnvironment()
 	routes := map[string]string{"httpProxy": proxy.HTTPProxy, "httpsProxy": proxy.HTTPSProxy, "noProxy": proxy.NoProxy}
 	settings, err := Settings(ctx, cluster, param.APIReader{Client: cluster.Dynamic}, routes)
 	if err != nil {
 		return nil, err
 	}
-	return location.Open(ctx, profile, location.Options{Transport: settings.Transport})
+	return settings.Transport, nil
+}
+
+// OpenStore opens a Profile's store by Routes.
+func OpenStore(ctx context.Context, cluster *connect.Cluster, resolved *param.Profile) (location.Store, error) {
+	profile, err := resolved.ForStore()
+	if err != nil {
+		return nil, err
+	}
+	routes, err := Routes(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	return location.Open(ctx, profile, location.Options{Transport: routes})
 }

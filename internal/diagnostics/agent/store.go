@@ -80,7 +80,7 @@ func (r *run) readProfile(ctx context.Context) (location.Profile, error) {
 		return location.Profile{}, fmt.Errorf("DIAGNOSTIC_PROFILE: %w", err)
 	}
 	r.scrubber.Learn(param.CredentialValues(profile)...)
-	return diagnostics.StoreProfile(profile)
+	return profile.ForStore()
 }
 
 func (r *run) openStore(ctx context.Context) (location.Store, error) {

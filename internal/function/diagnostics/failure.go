@@ -61,7 +61,7 @@ func OnFailure(ctx context.Context, env *function.Env, action v1alpha1.ActionSpe
 func failureProfile(ctx context.Context, env *function.Env, action v1alpha1.ActionSpec) (*param.Profile, error) {
 	ref := cmp.Or(action.DiagnosticsOnFailure.Profile, action.Profile)
 	if ref == nil {
-		return nil, nil //nolint:nilnil // placeIn explains a missing Profile.
+		return nil, nil // placeIn explains a missing Profile.
 	}
 	profile, err := param.ReadProfile(ctx, param.APIReader{Client: env.Dynamic}, *ref)
 	env.Masker.Add(param.CredentialValues(profile)...)

@@ -97,21 +97,11 @@ func placeIn(env *function.Env, source *param.Profile, runID string) (place, err
 	if err := bundle.ValidateRunID(runID); err != nil {
 		return place{}, invalid(err)
 	}
-	if source == nil {
-		return place{}, failure.New(v1alpha1.ReasonInvalidActionSet, "diagnostics go to a Profile's store, and the action has none").
-			WithFix("set profile in the ActionSet's action")
-	}
-	profile, err := diagnostics.StoreProfile(source)
-	if err == nil {
-		err = profile.Validate()
-	}
+	profile, err := source.ForStore()
 	if err == nil && profile.Location.Type == location.Local {
-		err = errors.New("the operator collects diagnostics itself, and does not see a local Profile's folder; use an object store")
+		err = failure.New(v1alpha1.ReasonInvalidProfile, "the operator collects diagnostics itself, and does not see a local Profile's folder").WithFix("use an object store")
 	}
-	if err != nil {
-		return place{}, failure.New(v1alpha1.ReasonInvalidProfile, "%w", err)
-	}
-	return place{env, profile, runID}, nil
+	return place{env, profile, runID}, err
 }
 
 func (p place) owner() string {

@@ -3,7 +3,6 @@ package location
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"strings"
 
@@ -46,7 +45,7 @@ type deleteArgs struct {
 }
 
 func (a deleteArgs) resolve(env *function.Env) (location.Profile, string, error) {
-	profile, err := Profile(env)
+	profile, err := env.Params.Profile.ForStore()
 	if err != nil {
 		return profile, "", err
 	}
@@ -68,24 +67,4 @@ func withoutBucket(artifact, bucket string) string {
 		return rest
 	}
 	return artifact
-}
-
-// Profile returns the action's Profile as kando would read it.
-func Profile(env *function.Env) (location.Profile, error) {
-	if env.Params.Profile == nil {
-		return location.Profile{}, failure.New(v1alpha1.ReasonInvalidActionSet, "the function needs a Profile, and the action has none").
-			WithFix("set profile in the ActionSet's action")
-	}
-	text, err := json.Marshal(env.Params.Profile)
-	if err != nil {
-		return location.Profile{}, err
-	}
-	profile, err := location.ParseProfile(text)
-	if err == nil {
-		err = profile.Validate()
-	}
-	if err != nil {
-		return profile, failure.New(v1alpha1.ReasonInvalidProfile, "%w", err)
-	}
-	return profile, nil
 }

@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/davit/davit/internal/function"
-	functionlocation "github.com/davit/davit/internal/function/location"
 	"github.com/davit/davit/internal/pod"
 )
 
@@ -101,7 +100,7 @@ func (j dumpJob) spec(env *function.Env, server *database) pod.Spec {
 
 // check finds what would fail the pod, before an instance is paid for.
 func (j dumpJob) check(env *function.Env) error {
-	if _, err := functionlocation.Profile(env); err != nil {
+	if _, err := env.Params.Profile.ForStore(); err != nil {
 		return err
 	}
 	return j.spec(env, &database{}).Check(env)

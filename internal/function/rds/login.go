@@ -13,7 +13,6 @@ import (
 
 	"github.com/davit/davit/internal/failure"
 	"github.com/davit/davit/internal/function"
-	functionlocation "github.com/davit/davit/internal/function/location"
 	"github.com/davit/davit/internal/location"
 	"github.com/davit/davit/internal/suggest"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
@@ -76,7 +75,7 @@ func (l login) credential(env *function.Env) (_ location.Credential, region stri
 		}
 		return location.Credential{Type: location.BySecret, Secret: &location.Secret{Type: "secrets.kanister.io/aws", Data: data}}, "", nil
 	}
-	profile, err := functionlocation.Profile(env)
+	profile, err := env.Params.Profile.ForStore()
 	if err == nil && profile.Location.Type != location.S3 {
 		err = failure.New(v1alpha1.ReasonInvalidProfile, "a Profile of type %s has no AWS credentials", profile.Location.Type).
 			WithFix("use one of type s3Compliant, or set credentialsSource")

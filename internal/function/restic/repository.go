@@ -15,7 +15,6 @@ import (
 	"github.com/davit/davit/internal/config"
 	"github.com/davit/davit/internal/failure"
 	"github.com/davit/davit/internal/function"
-	profiles "github.com/davit/davit/internal/function/location"
 	"github.com/davit/davit/internal/location"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 )
@@ -54,7 +53,7 @@ func invalid(arg, format string, args ...any) *failure.Error {
 type store struct{ location.Profile }
 
 func storeOf(env *function.Env) (store, error) {
-	profile, err := profiles.Profile(env)
+	profile, err := env.Params.Profile.ForStore()
 	if err != nil {
 		return store{}, err
 	}
