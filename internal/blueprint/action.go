@@ -78,6 +78,8 @@ type Phase struct {
 	Condition Text
 	// Texts are all templates of the phase.
 	Texts []Text
+	// Unparsed says that Texts lacks a template that does not parse.
+	Unparsed bool
 
 	action *Action
 }
@@ -150,6 +152,9 @@ func (c *compiler) collect(into *[]Text) visitor {
 			var err error
 			if template, err = render.Parse(source); err != nil {
 				c.report(path, invalid("%w", err).WithFix(`correct the template; write {{ "{{" }} for two plain braces`))
+				if c.phase != nil {
+					c.phase.Unparsed = true
+				}
 				return source, nil
 			}
 			c.action.templates[source] = template

@@ -53,9 +53,12 @@ func (k *Cluster) Dial(ctx context.Context, network, address string) (net.Conn, 
 }
 
 // Inside returns a command that runs inside the cluster's network, which has no
-// route out. Its KUBECONFIG reaches the API server from there.
+// route out. Its kubectl and helm reach the API server from there.
 func (k *Cluster) Inside(command ...string) *exec.Cmd {
-	return script(append([]string{"exec"}, command...)...)
+	cmd := script(append([]string{"exec"}, command...)...)
+	path := strings.Join([]string{filepath.Dir(k.kubectl), filepath.Dir(k.helm), os.Getenv("PATH")}, string(os.PathListSeparator))
+	cmd.Env = append(os.Environ(), "PATH="+path, "KUBECACHEDIR="+filepath.Join(k.folder, "kubectl"))
+	return cmd
 }
 
 // Davit runs the built davit from Inside, checks its exit code, and returns what it

@@ -73,7 +73,7 @@ type outputs struct {
 
 func outputsOf(phase *blueprint.Phase) outputs {
 	entry, _ := reference.Lookup(phase.Func)
-	known := outputs{open: entry.Name == ""}
+	known := outputs{open: entry.Name == "" || phase.Unparsed}
 	for _, documented := range entry.Outputs {
 		known.keys = append(known.keys, documented.Name)
 		known.fromCommand = known.fromCommand || !plainKey.MatchString(documented.Name)

@@ -76,7 +76,11 @@ func (w *wire) RoundTrip(request *http.Request) (*http.Response, error) {
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
 		w.clockSkew.Store(int64(time.Since(date)))
 	}
-	response.Body = &receivedBody{body: response.Body, watchdog: watchdog, limit: w.stallLimit, cancel: cancel}
+	response.Body = &receivedBody{
+		body: response.Body, watchdog: watchdog, limit: w.stallLimit, cancel: cancel,
+		// A proxy that refuses a login resets the connection if it has left an upload unread.
+		optional: response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusProxyAuthRequired,
+	}
 	return response, nil
 }
 
@@ -96,13 +100,17 @@ type receivedBody struct {
 	watchdog *time.Timer
 	limit    time.Duration
 	cancel   context.CancelCauseFunc
+	// optional says that the status is answer enough, if the body is cut.
+	optional bool
 }
 
 func (b *receivedBody) Read(p []byte) (int, error) {
 	b.watchdog.Reset(b.limit)
 	n, err := b.body.Read(p)
 	b.watchdog.Stop()
-	if err != nil && !errors.Is(err, io.EOF) {
+	if err != nil && b.optional {
+		err = io.EOF
+	} else if err != nil && !errors.Is(err, io.EOF) {
 		err = &connectionError{err}
 	}
 	return n, err

@@ -43,7 +43,9 @@ func (o Object) Inside(node *Node, offset int) Position {
 	for i := node.Line - 1; i < min(len(o.lines), node.Line+offset+2); i++ {
 		line, start := o.lines[i], 0
 		if runes := []rune(line); i == node.Line-1 && node.Column <= len(runes) {
-			start = len(string(runes[:node.Column-1]))
+			if start = len(string(runes[:node.Column-1])); strings.ContainsRune("|>", runes[node.Column-1]) {
+				continue // A block's header is no part of its text.
+			}
 		}
 		for {
 			found := strings.Index(line[start:], word)

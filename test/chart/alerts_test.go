@@ -20,6 +20,6 @@ func (s *ChartSuite) TestAlertsUnderPromtool(c *check.C) {
 	folder := c.MkDir()
 	c.Assert(os.CopyFS(folder, os.DirFS("testdata")), check.IsNil)
 	c.Assert(os.WriteFile(filepath.Join(folder, "rules.json"), objects[slices.IndexFunc(objects, isRule)].Spec, 0o600), check.IsNil)
-	printed, err := exec.Command(e2e.Tool(c, "conda", "promtool", "prometheus"), "test", "rules", filepath.Join(folder, "alerts.yaml")).CombinedOutput()
+	printed, err := exec.Command(e2e.Tool(c, "deb", "promtool", "prometheus"), "test", "rules", filepath.Join(folder, "alerts.yaml")).CombinedOutput()
 	c.Check(err, check.IsNil, check.Commentf("%s", printed))
 }

@@ -308,7 +308,7 @@ func (d *Display) Failure() string {
 	defer d.mu.Unlock()
 	message := d.set.Status.Error.Message
 	phasesOf(d.set, func(key phaseKey, phase *v1alpha1.Phase) {
-		if key.deferred = false; d.phase(key).printed {
+		if key.deferred = false; d.phase(key).printed && len(phase.LastLines) > 0 {
 			message = strings.Replace(message, lastLinesHeading+strings.Join(phase.LastLines, "\n"), "", 1)
 		}
 	})

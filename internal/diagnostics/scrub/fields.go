@@ -144,7 +144,7 @@ func (f *fieldState) value(line []byte, name span, start int, how secrecy) span 
 	if start == len(line) || isSpace(line[start]) {
 		return span{}
 	}
-	text, assigned := line[name.start:name.end], line[start-1] == '='
+	text, assigned := line[name.start:name.end], line[start-1] == '=' || start >= 3 && (anchor{text: "%3d"}).matches(line[start-3:])
 	first := isFirstOnLine(line, name.start)
 	if first && (line[start] == '|' || line[start] == '>') && len(line)-start <= 3 {
 		f.block = name.start + 1

@@ -204,7 +204,7 @@ func (f files) under(folder string) files {
 	return inner
 }
 
-func (f files) CheckCommentString() string {
+func (f files) names() string {
 	return strings.Join(slices.Sorted(maps.Keys(f)), "\n")
 }
 
@@ -216,7 +216,7 @@ func (f files) only(c *check.C, pattern string) string {
 			found = append(found, content)
 		}
 	}
-	c.Assert(len(found), check.Equals, 1, check.Commentf("%s among:\n%s", pattern, f.CheckCommentString()))
+	c.Assert(len(found), check.Equals, 1, check.Commentf("%s among:\n%s", pattern, f.names()))
 	return found[0]
 }
 
@@ -240,7 +240,7 @@ func (f files) verify(c *check.C) sealed {
 	var manifest bundle.Manifest
 	teststore.NoError(c, json.Unmarshal([]byte(f.only(c, "manifest.json")), &manifest))
 	c.Check(manifest.Version, check.Equals, 1)
-	c.Check(len(manifest.Files), check.Equals, len(f)-1, f)
+	c.Check(len(manifest.Files), check.Equals, len(f)-1, check.Commentf("%s", f.names()))
 	for _, file := range manifest.Files {
 		sum := sha256.Sum256([]byte(f[file.Path]))
 		c.Check(fmt.Sprint(file.Path, file.Size, file.SHA256), check.Equals, fmt.Sprint(file.Path, len(f[file.Path]), hex.EncodeToString(sum[:])))
