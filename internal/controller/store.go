@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/davit/davit/internal/access"
+	"github.com/davit/davit/internal/crds"
 	"github.com/davit/davit/internal/engine"
 	"github.com/davit/davit/internal/logging"
 	"github.com/davit/davit/internal/param"
@@ -149,6 +150,9 @@ func (s *setStore) write(ctx context.Context, hold bool, operations ...patchOper
 		if err != nil && ctx.Err() == nil && time.Since(complained) > time.Minute {
 			complained = time.Now()
 			err = access.Explain(err, access.Right{Verb: "patch", Group: actionSets.Group, Resource: actionSets.Resource, Namespace: s.Namespace}, s.set.Name)
+			if strings.Contains(err.Error(), "strict decoding error") {
+				err = fmt.Errorf("%w; the CRDs have been replaced by older ones, so %s", err, crds.Fix)
+			}
 			s.log.WithField(logging.FieldActionSet, s.set.Name).WithError(err).Warn("Could not store the ActionSet's status; the run waits until it can")
 			s.events.Event(s.set, corev1.EventTypeWarning, "Update Failed", err.Error())
 		}

@@ -80,16 +80,18 @@ type Shortfall struct {
 	Fields []string
 }
 
+// Fix is how to get this release's CRDs.
+const Fix = "restart the operator with the chart value controller.updateCRDs=true, or run: davit crds | kubectl apply --server-side --force-conflicts -f -"
+
 // Err explains the shortfall, and is nil if there is none.
 func (s Shortfall) Err() error {
-	const fix = "restart the operator with the chart value controller.updateCRDs=true, or run: davit crds | kubectl apply --server-side --force-conflicts -f -"
 	const examples = 3
 	switch {
 	case len(s.Kinds) > 0:
-		return fmt.Errorf("the cluster has no CRD for %s; %s", strings.Join(s.Kinds, ", "), fix)
+		return fmt.Errorf("the cluster has no CRD for %s; %s", strings.Join(s.Kinds, ", "), Fix)
 	case len(s.Fields) > 0:
 		return fmt.Errorf("the cluster's CRDs are Kanister's or older than this release, and drop %d of Davit's fields, such as %s; to upgrade them, %s",
-			len(s.Fields), strings.Join(s.Fields[:min(examples, len(s.Fields))], ", "), fix)
+			len(s.Fields), strings.Join(s.Fields[:min(examples, len(s.Fields))], ", "), Fix)
 	}
 	return nil
 }

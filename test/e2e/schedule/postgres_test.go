@@ -63,7 +63,8 @@ func (s *ScheduleSuite) TestPostgres(c *check.C) {
 	c.Check(strings.Contains(record, profile.Credential.KeyPair.Secret) || strings.Contains(record, "$(HOME)"), check.Equals, false)
 
 	c.Log("a drill judges the newest backup, and leaves the source alone")
-	db.SQL(c, testpg.Name, "UPDATE orders SET note = 'changed since' WHERE id = 1; ALTER SYSTEM SET log_connections = on")
+	db.SQL(c, testpg.Name, "UPDATE orders SET note = 'changed since' WHERE id = 1")
+	db.SQL(c, testpg.Name, "ALTER SYSTEM SET log_connections = on")
 	db.SQL(c, testpg.Name, "SELECT pg_reload_conf()")
 	changed := db.Checksum(c, testpg.Name)
 	shop.trigger(c, "--drill").WaitComplete(c)
