@@ -31,6 +31,13 @@ func (s *Suite) TestRDSAurora(c *check.C) {
 		DBClusterIdentifier: new("sky"), DBInstanceIdentifier: new("sky-old"), Engine: new(engine), DBInstanceClass: new("db.t3.medium"),
 	})
 	c.Assert(err, check.IsNil)
+	// moto names a new cluster's automated snapshot after the minute, so the restored cluster's would collide.
+	automated, err := s.aws.client.DescribeDBClusterSnapshots(ctx, &rds.DescribeDBClusterSnapshotsInput{DBClusterIdentifier: new("sky")})
+	c.Assert(err, check.IsNil)
+	for _, snapshot := range automated.DBClusterSnapshots {
+		_, err = s.aws.client.DeleteDBClusterSnapshot(ctx, &rds.DeleteDBClusterSnapshotInput{DBClusterSnapshotIdentifier: snapshot.DBClusterSnapshotIdentifier})
+		c.Assert(err, check.IsNil)
+	}
 	const aurora, taken = ", dbEngine: " + engine, "{{ .Phases.a.Output.snapshotID }}"
 	set := s.op.Run(c, phases(
 		phase("a", "CreateRDSSnapshot", bySecret+"instanceID: sky"+aurora),

@@ -43,7 +43,7 @@ func (s *Suite) TestLocksAndDeletes(c *check.C) {
 		checkFailure(c, set, "a", v1alpha1.ReasonCancelled, "")
 	}
 	c.Check(s.objects(c, "locks/locks"), check.HasLen, 0)
-	c.Check(s.op.Shell(c, "locks-0", "ls -A /dev/shm | grep restic; ps | grep '[r]estic'; true"), check.Equals, "")
+	c.Check(s.op.Shell(c, "locks-0", "ls -A /dev/shm | grep '[r]estic'; ps | grep '[r]estic'; true"), check.Equals, "")
 
 	s.addProfile(c, "deaf", s.server.Behind(c, teststore.Front{Handle: func(w http.ResponseWriter, r *http.Request, store http.Handler) {
 		if r.Method == http.MethodDelete && strings.Contains(r.URL.Path, "/snapshots/") {
