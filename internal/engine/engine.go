@@ -57,6 +57,12 @@ var DefaultPatience = Patience{
 	Write: time.Second, Stop: 2 * time.Minute, Clean: 2 * time.Minute, Rejoin: 5 * time.Second, DeletedDefer: 10 * time.Minute,
 }
 
+// writeDelay grows with the load, so that the writes that can wait stay near ten a second in all.
+func (e *Engine) writeDelay() time.Duration {
+	running, queued := e.Queue.Load()
+	return e.Patience.Write * time.Duration(min(max(1, (running+queued)/10), 30))
+}
+
 // Store keeps one run. The engine never calls Save concurrently.
 type Store interface {
 	// Save makes the status durable, and waits out outages. While hold is true,

@@ -13,7 +13,7 @@ import (
 // written together, so concurrent actions and adjacent phases share writes.
 type record struct {
 	store Store
-	delay time.Duration
+	delay func() time.Duration
 	// onLoss hears that the set is gone or too large. The run then winds down.
 	onLoss func(v1alpha1.Reason)
 	due    chan struct{}
@@ -30,7 +30,7 @@ type record struct {
 	launched, gone, tooLarge bool
 }
 
-func newRecord(store Store, status *v1alpha1.ActionSetStatus, delay time.Duration, onLoss func(v1alpha1.Reason)) *record {
+func newRecord(store Store, status *v1alpha1.ActionSetStatus, delay func() time.Duration, onLoss func(v1alpha1.Reason)) *record {
 	return &record{
 		store: store, status: status, delay: delay, onLoss: onLoss, launched: status.Run != nil,
 		due: make(chan struct{}, 1), advanced: make(chan struct{}),
@@ -50,7 +50,7 @@ func (r *record) change(edit func(*v1alpha1.ActionSetStatus)) int {
 	edit(r.status)
 	r.changes++
 	if r.timer == nil {
-		r.timer = time.AfterFunc(r.delay, r.hurry)
+		r.timer = time.AfterFunc(r.delay(), r.hurry)
 	}
 	return r.changes
 }

@@ -62,7 +62,7 @@ func (e *Engine) NewRun(set *v1alpha1.ActionSet, store Store) *Run {
 	} else if status.Run.Stop != "" {
 		r.Stop(status.Run.Stop)
 	}
-	r.record = newRecord(store, status, e.Patience.Write, r.Stop)
+	r.record = newRecord(store, status, e.writeDelay, r.Stop)
 	r.Heed(set)
 	return r
 }

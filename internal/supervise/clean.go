@@ -33,11 +33,17 @@ func (e *Exec) Clean(ctx context.Context, env *function.Env) error {
 				return err
 			}
 		}
+		ended, err := ending.take(ctx, podKey{e.Namespace, e.Pod})
+		if err != nil {
+			return err
+		}
 		_, words, err := e.session.ask(ctx, "clean; sweep "+quote(e.namePrefix())+"; exit 0", "cleaned")
 		if err != nil {
+			ended()
 			return &cut{cause: err}
 		}
-		e.hangUp()
+		go e.session.seeOut(ended)
+		e.session = nil
 		if !slices.Equal(words, []string{"0"}) {
 			return fmt.Errorf("the journal .%s could not be removed from %s", e.name(), e.Target)
 		}

@@ -72,6 +72,15 @@ func (s *session) closeAfter(d time.Duration) {
 	}()
 }
 
+// seeOut closes a session whose shell is ending, once the runtime has reported that.
+func (s *session) seeOut(then func()) {
+	defer then()
+	defer s.close()
+	ctx, cancel := context.WithTimeout(context.Background(), longestTurn)
+	defer cancel()
+	_, _ = s.reply(ctx, io.Discard)
+}
+
 type writerFunc func(p []byte)
 
 func (f writerFunc) Write(p []byte) (int, error) {

@@ -92,9 +92,18 @@ func (k kubernetes) dial(ctx context.Context, request remote.Request) (remote.Co
 		}
 		dialers.Store(k.Cluster, dialer)
 	}
+	started, err := starting.take(ctx, podKey{request.Namespace, request.Pod})
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithTimeout(ctx, replyLimit)
 	defer cancel()
-	return dialer.Dial(ctx, request)
+	conn, err := dialer.Dial(ctx, request)
+	if err != nil {
+		started()
+		return nil, err
+	}
+	return startingConn{conn, sync.OnceFunc(started)}, nil
 }
 
 func (kubernetes) folders() []string { return journalFolders }

@@ -28,6 +28,10 @@ func Test(t *testing.T)     { check.TestingT(t) }
 // idle is the pause before a timed set, so that it meets an operator at rest.
 const idle = 2500 * time.Millisecond
 
+// relist is how often a kubelet looks for containers that have ended. Samples are spread
+// over it, since after a fixed pause each would meet the kubelet at the same moment.
+const relist = time.Second
+
 var ctx = context.Background()
 
 type OperatorBench struct {
@@ -118,7 +122,7 @@ func (b *OperatorBench) timeSets(c *check.C, blueprint string, count int) (float
 func (b *OperatorBench) median(c *check.C, blueprint string, samples int) float64 {
 	seconds := make([]float64, samples)
 	for i := range seconds {
-		time.Sleep(idle)
+		time.Sleep(idle + relist*time.Duration(i)/time.Duration(samples))
 		seconds[i], _ = b.timeSets(c, blueprint, 1)
 	}
 	return e2e.Median(seconds)

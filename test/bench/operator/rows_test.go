@@ -35,7 +35,7 @@ func (b *OperatorBench) TestTenExecs(c *check.C) {
 
 func (b *OperatorBench) TestOneTask(c *check.C) {
 	blueprint := b.op.Blueprint(c, "phases: ["+e2e.TaskPhase("task", "true")+"]")
-	e2e.Ratio(c, "one task", b.median(c, blueprint, 9), b.floor(c, "-image", e2e.Busybox, "-samples=9"), 1.3)
+	e2e.Ratio(c, "one task", b.median(c, blueprint, 9), b.floor(c, "-image", e2e.Busybox, "-samples=9", "-stagger", relist.String()), 1.3)
 }
 
 func (b *OperatorBench) TestBurst(c *check.C) {

@@ -32,6 +32,7 @@ var (
 	script    = flag.String("script", "true", "the work")
 	count     = flag.Int("count", 1, "how many execs make one sample")
 	samples   = flag.Int("samples", 1, "how many samples the median is taken of")
+	stagger   = flag.Duration("stagger", 0, "the span over which the pauses before the samples are spread evenly")
 	inPod     = flag.Bool("timed-in-pod", false, "time only the script, not the pod's start")
 )
 
@@ -67,6 +68,7 @@ func run(ctx context.Context) error {
 	}
 	seconds := make([]float64, *samples)
 	for i := range seconds {
+		time.Sleep(*stagger * time.Duration(i) / time.Duration(*samples))
 		if seconds[i], err = sample(ctx); err != nil {
 			return err
 		}
