@@ -76,7 +76,7 @@ func (b Backup) Record() (Record, error) {
 	for i, spec := range specs {
 		ran := b.Status.Actions[i]
 		spec.Name, spec.Artifacts, spec.PodOverride, spec.PodAnnotations = ran.Name, nil, nil, nil
-		maps.DeleteFunc(spec.Options, func(name, value string) bool { return param.LooksSecret(name, value) })
+		maps.DeleteFunc(spec.Options, param.LooksSecret)
 		action := RecordedAction{Spec: spec, Artifacts: ran.Artifacts}
 		if ran.Origin != nil {
 			action.Origin = cr.Origin{Time: ran.Origin.Time, Location: ran.Origin.Location, Target: param.IdentityOf(ran.Origin.Target)}

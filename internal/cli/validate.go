@@ -128,9 +128,10 @@ func (s *session) reportVerdict(v verdict, format console.Format, strict bool) e
 var severityStyles = map[lint.Severity]console.Style{lint.Error: console.Red, lint.Warning: console.Yellow, lint.Note: console.Cyan}
 
 func printProblem(out *console.Stream, problem lint.Problem) {
-	place := out.Paint(console.Bold, console.OneLine(problem.Position.String())+":") + " " + out.Paint(severityStyles[problem.Severity], string(problem.Severity)+":")
+	position := fmt.Sprint(problem.Position)
+	place := out.Paint(console.Bold, console.OneLine(position)+":") + " " + out.Paint(severityStyles[problem.Severity], string(problem.Severity)+":")
 	cause := " " + console.OneLine(problem.Cause)
-	if columns, _ := out.Size(); out.Fancy && len(problem.Position.String())+len(problem.Severity)+len(cause)+3 > columns {
+	if columns, _ := out.Size(); out.Fancy && len(position)+len(problem.Severity)+len(cause)+3 > columns {
 		cause = "\n" + out.Flow(problem.Cause, "  ")
 	}
 	fmt.Fprintln(out, place+cause)

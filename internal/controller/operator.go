@@ -65,7 +65,7 @@ func Run(ctx context.Context, restConfig *rest.Config, options Options, function
 		err = o.lead(ctx, o.serve)
 	}
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // Whatever was under way was asked to stop.
+		return nil // Whatever was under way was asked to stop.
 	}
 	return err
 }

@@ -20,7 +20,7 @@ func (p *phase) describe(own *v1alpha1.Phase, err error) {
 	}
 	cause.LastLines = nil
 	if cause = p.inPhase(p.plan, cause); p.plan.Retries > 0 && own.Attempt > 0 {
-		cause.At("attempt %d of %d", own.Attempt, p.plan.Retries+1)
+		cause = cause.At("attempt %d of %d", own.Attempt, p.plan.Retries+1)
 	}
 	own.Message = clip(p.masker.Mask(cause.Error()), maxMessageBytes)
 }

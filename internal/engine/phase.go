@@ -71,7 +71,7 @@ func (p *phase) run(ctx context.Context) error {
 			return nil
 		case status.State == v1alpha1.StatePending && !p.plan.Deferred && p.stopCause() != nil:
 			p.change(func(own *v1alpha1.Phase) { own.Reason = "" })
-			return nil
+			return nil //nolint:nilerr // The stop is the run's result, and this phase stays pending.
 		case status.Run == nil:
 			err = p.start(ctx)
 		case status.Run.Stage == v1alpha1.AttemptRunning:
@@ -91,7 +91,7 @@ func (p *phase) run(ctx context.Context) error {
 func (p *phase) start(ctx context.Context) error {
 	if p.lost != nil {
 		p.giveUp(ctx, p.lost)
-		return nil
+		return nil //nolint:nilerr // The failure is in status.
 	}
 	runs, err := p.conditionHolds(ctx)
 	switch {
@@ -240,7 +240,7 @@ func (p *phase) drive(ctx context.Context, since time.Time, grace time.Duration,
 	case err == nil:
 		p.complete(ctx, outputs)
 	case bounded.Err() != nil:
-		p.stopCause()
+		_ = p.stopCause() // Records a stop of the whole run together with the phase's.
 		p.beginStop(interruption(context.Cause(bounded), err))
 	default:
 		p.beginStop(err)

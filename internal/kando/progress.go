@@ -31,7 +31,7 @@ func (m *meter) Read(p []byte) (int, error) {
 	if m.digest != nil {
 		m.digest.Write(p[:n])
 	}
-	if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a failure, not the end.
+	if err != nil && err != io.EOF { // A wrapped EOF is a failure, not the end.
 		m.err = err
 	}
 	return n, err

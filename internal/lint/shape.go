@@ -137,7 +137,7 @@ func (s *shaper) wrongType(node *manifest.Node, want *shape, path blueprint.Path
 	case want.Type == "object" && have == "array":
 		fix = `write KEY: VALUE lines, without "- "`
 	}
-	name := blueprint.Path(path[len(path)-1:])
+	name := path[len(path)-1:]
 	if strings.HasPrefix(name[0], "[") {
 		name = path[len(path)-2:]
 	}

@@ -30,7 +30,7 @@ func (*ProfileSuite) TestAFileIsReadAsEditorsSaveIt(c *check.C) {
 
 func (*ProfileSuite) TestBadTextIsNamedAndNotQuoted(c *check.C) {
 	for text, want := range map[string]string{
-		" \n":                                    "the Profile is empty.*",
+		"\r\n":                                   "the Profile is empty.*",
 		"null":                                   "the Profile is empty; name a profile in the ActionSet.*",
 		profileText[:len(profileText)-1]:         "the Profile is not valid JSON at byte .*",
 		strings.ReplaceAll(profileText, `"`, ""): ".*quoted for the shell",

@@ -51,7 +51,7 @@ func (c Client) changes(ctx context.Context, ref Ref, selector string) iter.Seq[
 	return func(yield func(*unstructured.Unstructured) bool) {
 		var refusedAt time.Time
 		for began := time.Now(); ; {
-			var watcher watch.Interface = watch.NewEmptyWatch()
+			watcher := watch.NewEmptyWatch()
 			if time.Since(refusedAt) > believeRefusal {
 				if opened, err := c.Resource(ref).Watch(ctx, options); err == nil {
 					watcher = opened

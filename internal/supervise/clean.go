@@ -25,7 +25,7 @@ func (e *Exec) Clean(ctx context.Context, env *function.Env) error {
 				return err
 			}
 			if pod == nil || pod.UID != e.PodUID || notRunning(pod, e.Target) != nil {
-				return nil
+				return nil //nolint:nilerr // No container is left to clean.
 			}
 			if err := e.attach(ctx, via); isShellMissing(err) {
 				return nil

@@ -29,16 +29,16 @@ func parseProcesses(text []byte) processes {
 	table := processes{}
 	for _, match := range statLine.FindAllStringSubmatch(strings.ToValidUTF8(string(text), "?"), -1) {
 		// proc(5) numbers the fields from 1, and these start with the fourth.
-		fields := strings.Fields(match[4])
-		if len(fields) <= 34-4 {
+		fields := append([]string{3: ""}, strings.Fields(match[4])...)
+		if len(fields) <= 34 {
 			continue
 		}
 		p := process{name: match[2], state: match[3][0]}
 		p.pid, _ = strconv.Atoi(match[1])
-		p.parent, _ = strconv.Atoi(fields[4-4])
-		p.session, _ = strconv.Atoi(fields[6-4])
-		p.started, _ = strconv.ParseUint(fields[22-4], 10, 64)
-		p.caught, _ = strconv.ParseUint(fields[34-4], 10, 64)
+		p.parent, _ = strconv.Atoi(fields[4])
+		p.session, _ = strconv.Atoi(fields[6])
+		p.started, _ = strconv.ParseUint(fields[22], 10, 64)
+		p.caught, _ = strconv.ParseUint(fields[34], 10, 64)
 		table[p.pid] = p
 	}
 	return table

@@ -37,7 +37,7 @@ func Parse(line string, zone *time.Location) (*Timetable, error) {
 	}
 	parsed, err := cron.ParseStandard(line)
 	if err != nil {
-		return nil, fmt.Errorf("%.80q is no cron line (%.200s); %s", line, err, fix)
+		return nil, fmt.Errorf("%.80q is no cron line (%.200s); %s", line, err.Error(), fix)
 	}
 	t := &Timetable{zone: zone}
 	switch parsed := parsed.(type) {

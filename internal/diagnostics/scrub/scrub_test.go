@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"io"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -59,10 +60,8 @@ func (s *ScrubSuite) TestMasksEachClassAndNothingAroundIt(c *check.C) {
 	plain, err := New(nil, nil)
 	c.Assert(err, check.IsNil)
 	for _, marked := range secretCases {
-		text, want := strings.NewReplacer("«", "", "»", "").Replace(marked), marked
-		for strings.Contains(want, "«") {
-			want = want[:strings.Index(want, "«")] + redact.Mark + want[strings.Index(want, "»")+len("»"):]
-		}
+		text := strings.NewReplacer("«", "", "»", "").Replace(marked)
+		want := regexp.MustCompile("«[^»]*»").ReplaceAllLiteralString(marked, redact.Mark)
 		scrubber := s.Scrubber
 		if strings.Contains(text, keyStart) {
 			scrubber = plain

@@ -213,7 +213,7 @@ func (f facts) explain(err error) error {
 		return err
 	}
 	if f.Repository != "" {
-		known.At("repository %s", f.Repository)
+		known = known.At("repository %s", f.Repository)
 	}
 	known.ExitCode, known.LastLines = failed.ExitCode, failed.LastLines
 	return known

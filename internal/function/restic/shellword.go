@@ -21,14 +21,14 @@ func shellWord(text string) string {
 			return ""
 		case c == '$' && reference.MatchString(rest):
 			taken = len(reference.FindString(rest))
-		case c == '$' && len(rest) > 1 && strings.Contains("$({[0#?-", rest[1:2]), !quoted && strings.HasPrefix(rest, "$'"):
+		case c == '$' && len(rest) > 1 && strings.ContainsAny(rest[1:2], "$({[0#?-"), !quoted && strings.HasPrefix(rest, "$'"):
 			return ""
 		case !quoted && strings.HasPrefix(rest, `$"`):
 		case c == '"':
 			quoted = !quoted
 		case c == '\\' && len(rest) == 1:
 			return ""
-		case c == '\\' && (!quoted || strings.Contains("$`\"\\\n", rest[1:2])):
+		case c == '\\' && (!quoted || strings.ContainsAny(rest[1:2], "$`\"\\\n")):
 			word.WriteString(strings.TrimSuffix(rest[1:2], "\n"))
 			taken = 2
 		case c == '\'' && !quoted:

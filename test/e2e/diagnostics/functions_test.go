@@ -4,6 +4,7 @@ package diagnostics
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"path"
@@ -61,7 +62,7 @@ func (s *DiagnosticsSuite) TestFunctionsSurviveHungDeniedAndFailingCollectors(c 
 	web.Listener = s.op.Listen(c)
 	web.Start()
 	defer web.Close()
-	closed, absent := fmt.Sprintf("tcp://%s:%d", e2e.Host, s.op.FreePort(c)), "dns://absent."+s.op.Target+".svc.cluster.local."
+	closed, absent := "tcp://"+net.JoinHostPort(e2e.Host, fmt.Sprint(s.op.FreePort(c))), "dns://absent."+s.op.Target+".svc.cluster.local."
 	name, store := s.profile(c, s.azure.Profile())
 	set := s.op.Run(c, fmt.Sprintf(`phases:
 - {name: hung, func: CollectExec, args: {name: hung, selector: app=shop, timeout: 8s, command: [sh, -c, "echo so far; sleep 60"]}}
