@@ -123,8 +123,13 @@ admin() { kubectl --kubeconfig "$DIR/kubeconfig" --cache-dir "$DIR/kubectl" "$@"
 
 start() {
   check_host
-  install_tools
-  stop
+  # Two starts at once would give each host twice.
+  exec 9>"/run/lock/cluster-$NAME"
+  flock 9
+  running || { install_tools; stop; create; } 9>&-
+}
+
+create() {
   [[ -z $(ss -Hltn "sport = :$PORT") ]] || die "port $PORT is in use; set CLUSTER_PORT to a free one"
   mkdir -m 700 "$DIR"
   mkdir "$DIR"/{log,etcd,images}
