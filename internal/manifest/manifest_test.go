@@ -57,6 +57,9 @@ func (*Suite) TestRefusalsHaveAPlace(c *check.C) {
 	for text, want := range map[string]string{
 		"a:\n  b: 1\n\tc: 2\n":                                 `f:3:1: a tab indents this line; .*`,
 		"a:\n  b: |\n    1\n    2\n    3\n    4\n    5\n\t6\n": `f:8:1: a tab indents this line; .*`,
+		"a:\u00a01\nb: 2\n":                                    `f:1:3: a no-break space .* follows this colon; .*`,
+		"a: 1\nb:\u00a02\nc: 3\n":                              `f:2:3: a no-break space .* follows this colon; .*`,
+		"```yaml\na: 1\n```\n":                                 `f:1:1: this line is a Markdown fence; .*`,
 		"a: 1\nb: 2\na: 3\n":                                   `f:3:1: the key "a" is already on line 1; .*`,
 		"a:\n  b: {{ .X }}\n":                                  `f:2:6: .*; put a template in quotes.*`,
 		"a:\n  b: 1\n  c: {{ .X }}-0\n  d: 2\n":                `f:3:6: YAML reads {{ .*`,

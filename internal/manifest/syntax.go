@@ -73,7 +73,8 @@ func syntaxError(file string, lines []string, err error) *Error {
 		return Position{file, index + 1, utf8.RuneCountInString(lines[index][:offset]) + 1}
 	}
 	anchor := unknownAnchor.FindStringSubmatch(message)
-	for i := line - 1; i < len(lines); i++ {
+	// A line that is no key runs on into the next, which the parser then names.
+	for i := max(line-2, 0); i < len(lines); i++ {
 		near := i < line+lookAhead
 		indent := lines[i][:len(lines[i])-len(strings.TrimLeft(lines[i], " \t\u00a0-"))]
 		switch {
@@ -85,6 +86,10 @@ func syntaxError(file string, lines []string, err error) *Error {
 			return &Error{at(i, strings.Index(indent, "\t")), "a tab indents this line", "indent with spaces"}
 		case strings.Contains(indent, "\u00a0") && near:
 			return &Error{at(i, strings.Index(indent, "\u00a0")), "a no-break space (U+00A0) indents this line", "indent with plain spaces"}
+		case strings.Contains(lines[i], ":\u00a0") && near:
+			return &Error{at(i, strings.Index(lines[i], ":\u00a0")+1), "a no-break space (U+00A0) follows this colon", "type a plain space"}
+		case strings.HasPrefix(lines[i], "```") && near:
+			return &Error{at(i, 0), "this line is a Markdown fence", "remove it"}
 		}
 	}
 	index := firstBadLine(lines, line-1, err.Error())

@@ -4,6 +4,7 @@ package suggest
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agext/levenshtein"
 )
@@ -16,7 +17,7 @@ func Nearest(name string, known []string) (string, bool) {
 	if len(name) > maxNameLength {
 		return "", false
 	}
-	nearest, best := "", max(2, len(name)/3)+1
+	nearest, best := "", max(2, utf8.RuneCountInString(name)/3)+1
 	for _, candidate := range known {
 		if distance := levenshtein.Distance(strings.ToLower(name), strings.ToLower(candidate), nil); distance < best {
 			nearest, best = candidate, distance
