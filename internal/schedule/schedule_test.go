@@ -144,6 +144,20 @@ func (*ScheduleSuite) TestWhatIsNeverRemoved(c *check.C) {
 	c.Check(judged(c, plan(c, `{}`), byPath, sets[6:8]), check.Equals, "b8:no retention+newest b7:no retention")
 }
 
+func (*ScheduleSuite) TestARestoreWrittenByHandKeepsItsBackup(c *check.C) {
+	for given, kept := range map[string]string{
+		`{path: p1}`:                     "in use by r",
+		`{path: p1, sum: ""}`:            "in use by r",
+		`{path: p1, sum: s1, jobs: "4"}`: "in use by r",
+		`{path: p0, sum: s1}`:            "",
+		`{jobs: "4"}`:                    "",
+	} {
+		restore := decode[cr.ActionSet](c, `{metadata: {name: r}, spec: {actions: [{artifacts: {source: {keyValue: `+given+`}}}]}}`)
+		c.Check(judged(c, plan(c, `retention: {keepLast: 1}`), byPath, []cr.ActionSet{made(c, 1), made(c, 2)}, *restore),
+			check.Equals, "b2:keepLast+newest b1:"+kept, check.Commentf("%s", given))
+	}
+}
+
 func (*ScheduleSuite) TestAFixedPathIsRefusedEvenWithNewChecksums(c *check.C) {
 	fixed := func(s *cr.ActionSet) { s.Status.Actions[0].Artifacts["dump"].KeyValue["path"] = "latest" }
 	p := plan(c, `retention: {keepLast: 1}`)

@@ -1,7 +1,6 @@
 package schedule
 
 import (
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -106,7 +105,7 @@ func reads(set *cr.ActionSet, b backup.Backup) bool {
 		for _, given := range action.Artifacts {
 			for _, ran := range b.Status.Actions {
 				for _, made := range ran.Artifacts {
-					if reflect.DeepEqual(given, made) {
+					if mayName(given, made) {
 						return true
 					}
 				}
@@ -114,4 +113,22 @@ func reads(set *cr.ActionSet, b backup.Backup) bool {
 		}
 	}
 	return false
+}
+
+// mayName reports whether two artifacts share a value and differ in none. A restore
+// that is written by hand may give only the keys that it needs, or add some.
+func mayName(given, made cr.Artifact) bool {
+	shares := false
+	for key, value := range given.KeyValue {
+		if stored, has := made.KeyValue[key]; has && value != "" {
+			if stored != value {
+				return false
+			}
+			shares = true
+		}
+	}
+	if given.KopiaSnapshot != "" && made.KopiaSnapshot != "" {
+		return given.KopiaSnapshot == made.KopiaSnapshot
+	}
+	return shares
 }
