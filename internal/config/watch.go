@@ -96,7 +96,9 @@ func Watch(ctx context.Context, client corev1client.CoreV1Interface, namespace s
 
 // follow only says when to read again, so no event can be missed or come out of order.
 func follow(ctx context.Context, open func(context.Context, metav1.ListOptions) (watch.Interface, error), poke func()) {
-	options := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", Name).String()}
+	// It may start from any version. With an older etcd, the API server ends
+	// a watch for the latest after three seconds, unless its cache happens to be current.
+	options := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", Name).String(), ResourceVersion: "0"}
 	for {
 		watcher, err := open(ctx, options)
 		poke()

@@ -66,7 +66,7 @@ func (*ScheduleBench) TestThousandSchedules(c *check.C) {
 	e2e.Figure(c, fmt.Sprintf("requests of %d idle Schedules in %s", total, idle), requests, 0, "")
 	fmt.Printf("peak memory with %d Schedules: %.0f MiB\n", total, op.PeakMemory(c))
 
-	changes, err := op.Client.Watch(ctx, &cr.ActionSetList{}, client.InNamespace(op.Namespace))
+	changes, err := op.Client.Watch(ctx, &cr.ActionSetList{}, &client.ListOptions{Namespace: op.Namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 	c.Assert(err, check.IsNil)
 	defer changes.Stop()
 	for created := map[string]bool{}; len(created) < due; {
