@@ -1,13 +1,16 @@
 package follow
 
 import (
+	"encoding/json"
 	"fmt"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/davit/davit/internal/cli/console"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+	"github.com/davit/davit/pkg/output"
 )
 
 // Elapsed writes a duration with tenths of a second, below a minute.
@@ -61,4 +64,16 @@ func HeldBecause(set *v1alpha1.ActionSet) string {
 		return ""
 	}
 	return set.Status.Conditions[0].Message
+}
+
+// ResultIn words a line that is exactly what the log keeps of `kando output`.
+func ResultIn(line string) (string, bool) {
+	var result output.Output
+	if json.Unmarshal([]byte(line), &result) != nil {
+		return "", false
+	}
+	if again, err := json.Marshal(result); err != nil || string(again) != line {
+		return "", false
+	}
+	return console.OneLine(result.Key + " = " + result.Value), true
 }
