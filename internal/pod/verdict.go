@@ -182,6 +182,11 @@ func exitFailure(end *corev1.ContainerStateTerminated) *failure.Error {
 		if strings.Contains(end.Message, "OOM-killed") {
 			return failure.New(v1alpha1.ReasonOOMKilled, "it ran out of memory while it started").WithFix("raise resources.limits.memory in podOverride")
 		}
+		// The kubelet died or gave up in mid-request. Nothing refused the pod, and the command may have begun.
+		if containsAny(end.Message, "context canceled", "context deadline exceeded") {
+			return failure.New(v1alpha1.ReasonInterrupted, "its start was cut off on the node (%s)", end.Message).
+				WithFix("check what the command did, then run the action again")
+		}
 		return failure.New(v1alpha1.ReasonPodStartFailed, "it could not start (%s)", end.Message)
 	case "ContainerStatusUnknown", "Unknown":
 		return failure.New(v1alpha1.ReasonInterrupted, "its node lost track of it, so the outcome is unknown").WithFix("check what the command did, then run the action again")

@@ -43,6 +43,8 @@ func (*VerdictSuite) TestJudge(c *check.C) {
 		{about: "its own deadline", a: bad, b: bad, status: `phase: Failed, reason: DeadlineExceeded`, want: v1alpha1.ReasonTimedOut},
 		{about: "success with no container's word", a: ok, b: "{}", status: `phase: Succeeded`, want: v1alpha1.ReasonInterrupted},
 		{about: "the node restarted", a: `{terminated: {exitCode: 255, reason: Unknown}}`, b: ok, want: v1alpha1.ReasonInterrupted},
+		{about: "the kubelet dies in mid-start", a: `{terminated: {exitCode: 128, reason: StartError, message: "failed to create shim task: context canceled: unknown"}}`, b: ok, want: v1alpha1.ReasonInterrupted},
+		{about: "the kubelet gives up in mid-start", a: `{terminated: {exitCode: 128, reason: StartError, message: "failed to start containerd task: context deadline exceeded"}}`, b: ok, want: v1alpha1.ReasonInterrupted},
 		{about: "the registry is down", a: `{waiting: {reason: ErrImagePull, message: "dial tcp: no such host"}}`, b: ok, want: undecided},
 		{about: "the registry has no such tag", a: `{waiting: {reason: ErrImagePull, message: "rpc error: code = NotFound desc = x"}}`, b: ok, want: v1alpha1.ReasonImagePullFailed},
 		{about: "CRI-O lacks the program", a: `{waiting: {reason: CreateContainerError, message: "executable file x not found in $PATH"}}`, b: ok, want: v1alpha1.ReasonExecutableNotFound},
