@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -78,6 +79,21 @@ func (p *phase) clean(ctx context.Context) error {
 		p.warn(v1alpha1.ReasonLeftBehind, fmt.Sprintf("could not remove what the phase left: %v", err))
 	}
 	return context.Cause(ctx)
+}
+
+// cleanIfNeverStored removes what an attempt prepared while the run's first write found
+// the set deleted. Nothing has started, and no later run will come for it.
+func (p *phase) cleanIfNeverStored(abandoned context.Context) {
+	// A shutdown waits for this.
+	const limit = 10 * time.Second
+	if p.call == nil || !errors.Is(context.Cause(abandoned), ErrGone) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(abandoned), limit)
+	defer cancel()
+	if err := safely(p.log, func() error { return p.call.Clean(ctx) }); err != nil {
+		p.log.WithError(err).Warn("Could not remove what the phase left")
+	}
 }
 
 // insist repeats work until it succeeds or the time is up. An outage of the API

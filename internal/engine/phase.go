@@ -236,6 +236,7 @@ func (p *phase) drive(ctx context.Context, since time.Time, grace time.Duration,
 	})
 	switch {
 	case ctx.Err() != nil:
+		p.cleanIfNeverStored(ctx)
 		return context.Cause(ctx)
 	case err == nil:
 		p.complete(ctx, outputs)

@@ -174,6 +174,14 @@ func (*RunSuite) TestAHungDeferPhaseDoesNotBlockDeletion(c *check.C) {
 	c.Check(settled(c, w, v1alpha1.ReasonTimedOut, "undo").Error.Message, check.Matches, `(?s).*after the set's deletion.*`)
 }
 
+func (*RunSuite) TestASetDeletedBeforeItsFirstWriteLeavesNothing(c *check.C) {
+	w := newWorld(`phases: [{func: Exec, name: a, args: {label: a}}]` + undo)
+	w.gone = true
+	c.Check(w.live(), check.Equals, ErrGone)
+	c.Check(w.commands, check.HasLen, 0)
+	c.Check(w.journals, check.HasLen, 0)
+}
+
 func (*RunSuite) TestLaunchIsFrozenButSecretsAreReadAgain(c *check.C) {
 	w := newWorld(`phases:
 - {func: Exec, name: a, args: {label: a, count: 2}}

@@ -47,6 +47,7 @@ type world struct {
 	mu       sync.Mutex
 	set      *v1alpha1.ActionSet
 	held     bool
+	gone     bool
 	launches map[string][]byte
 	objects  map[string]string
 	commands []*command
@@ -56,6 +57,8 @@ type world struct {
 	events   []Event
 	log      bytes.Buffer
 	settings config.Settings
+	// journals has the attempts that prepared before their first save, as an exec does.
+	journals map[string]bool
 
 	points int
 	// atPoint is called at every point, under mu.
@@ -79,7 +82,7 @@ type life struct {
 }
 
 func newWorld(actions ...string) *world {
-	w := &world{launches: map[string][]byte{}, objects: map[string]string{}, maxBytes: 3 << 19, settings: config.Settings{MaxConcurrentPhases: 8}}
+	w := &world{journals: map[string]bool{}, launches: map[string][]byte{}, objects: map[string]string{}, maxBytes: 3 << 19, settings: config.Settings{MaxConcurrentPhases: 8}}
 	w.set = &v1alpha1.ActionSet{ObjectMeta: metav1.ObjectMeta{Namespace: "ops", Name: "set", UID: "uid-1"}, Spec: &v1alpha1.ActionSetSpec{}}
 	w.objects["namespaces//app"] = `metadata: {name: app, labels: {tier: gold}}`
 	blueprint := "actions:\n"
@@ -197,6 +200,9 @@ func (w *world) labels() []string {
 
 func (l *life) Save(_ context.Context, status *v1alpha1.ActionSetStatus, hold bool) error {
 	return l.effect(func() error {
+		if l.gone {
+			return ErrGone
+		}
 		encoded, err := json.Marshal(status)
 		if len(encoded) > l.maxBytes {
 			return ErrTooLarge
@@ -303,6 +309,7 @@ func (l *life) start(ctx context.Context, attempt *function.Attempt[commandState
 		panic("oops")
 	}
 	if attempt.State.Args = args; resume == function.Reattach {
+		l.locked(func() { l.journals[attempt.ID] = true })
 		if err := attempt.Save(ctx); err != nil {
 			return nil, err
 		}
@@ -375,8 +382,12 @@ func (l *life) stop(_ context.Context, attempt *function.Attempt[commandState]) 
 	})
 }
 
-func (l *life) clean(_ context.Context, attempt *function.Attempt[commandState]) error {
+func (l *life) clean(ctx context.Context, attempt *function.Attempt[commandState]) error {
 	return l.effect(func() error {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		delete(l.journals, attempt.ID)
 		if c := l.command(attempt.ID); c != nil {
 			c.leftBehind = false
 		}
