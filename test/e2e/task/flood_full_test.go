@@ -26,8 +26,9 @@ func awaitRotation(c *check.C, op *e2e.Operator, pod *corev1.Pod) {
 	})
 }
 
-// bulk prints 12 MB, enough for a rotation.
-const bulk = `head -c 12000000 /dev/zero | tr '\0' x | fold -w 8000; echo; `
+// bulk prints 12 MB, enough for a rotation. It waits first, since a flood in a log's
+// first second gets a warning of its own.
+const bulk = `sleep 1; head -c 12000000 /dev/zero | tr '\0' x | fold -w 8000; echo; `
 
 func (s *FloodSuite) TestOutputsAroundARotation(c *check.C) {
 	op := s.op
