@@ -123,7 +123,7 @@ func (c *collection) settle() error {
 
 func (c *collection) run(ctx context.Context) error {
 	// What is live is the logs under way. Left alone, the collector lets the heap grow to twice that.
-	debug.SetMemoryLimit(44<<20 + collect.ConcurrentStreams*c.limits.MaxBytes)
+	debug.SetMemoryLimit(36<<20 + collect.ConcurrentStreams*c.limits.MaxBytes)
 	cluster, err := c.Connect(ctx)
 	if err != nil {
 		return err
