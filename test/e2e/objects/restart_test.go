@@ -149,6 +149,8 @@ func (s *Suite) holdRequests(c *check.C, hook *hook) (finish func()) {
 }
 
 func (s *Suite) TestTwentySetsScaleDifferentWorkloads(c *check.C) {
+	s = &Suite{op: e2e.InstallWithRaceDetector(c), objects: s.objects}
+	defer s.op.Uninstall(c)
 	var manifests []string
 	for i := range 20 {
 		// A paused Deployment makes no pods.
@@ -164,6 +166,7 @@ func (s *Suite) TestTwentySetsScaleDifferentWorkloads(c *check.C) {
 		c.Check(outputOf(c, set)["originalReplicaCount"], check.Equals, int64(100+i))
 		c.Check(field(s.get(c, deployments, fmt.Sprint("many", i)), "spec.replicas"), check.Equals, int64(i))
 	}
+	c.Check(s.op.Leader(c).Status.ContainerStatuses[0].RestartCount, check.Equals, int32(0))
 }
 
 func (s *Suite) TestScaleFailsWhenAnotherUndoesIt(c *check.C) {

@@ -3,10 +3,6 @@
 package settings
 
 import (
-	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -22,23 +18,6 @@ type RaceSuite struct{}
 
 var _ = check.Suite(&RaceSuite{})
 
-// installWithRaceDetector runs an operator that exits at its first data race.
-func installWithRaceDetector(c *check.C) *e2e.Operator {
-	e2e.Tool(c, "apt", "gcc=gcc", "/usr/include/stdio.h=libc6-dev")
-	program := filepath.Join(c.MkDir(), "davit")
-	build := exec.Command("go", "build", "-race", "-trimpath", "-buildvcs=false", "-ldflags=-w", "-o", program, "./cmd/davit")
-	build.Dir, build.Env = e2e.Path("."), append(os.Environ(), "CGO_ENABLED=1")
-	output, err := build.CombinedOutput()
-	c.Assert(err, check.IsNil, check.Commentf("%s", output))
-	content, err := os.ReadFile(program)
-	c.Assert(err, check.IsNil)
-	repository, tag, _ := strings.Cut(e2e.Connect(c).Image(c, e2e.ImageSpec{
-		Root: e2e.DebianRoot(c), Programs: []string{"./cmd/kando"}, Files: map[string]string{"/usr/local/bin/davit": string(content)},
-		Entrypoint: []string{"/usr/local/bin/davit"}, Env: []string{"GORACE=halt_on_error=1"},
-	}), ":")
-	return e2e.Install(c, e2e.Options{Values: fmt.Sprintf("image: {repository: %s, tag: %s}", repository, tag)})
-}
-
 func gauge(c *check.C, op *e2e.Operator, name string) int {
 	match := regexp.MustCompile(`(?m)^` + name + ` (\d+)$`).FindStringSubmatch(op.Get(c, "/metrics"))
 	c.Assert(match, check.NotNil)
@@ -48,7 +27,7 @@ func gauge(c *check.C, op *e2e.Operator, name string) int {
 }
 
 func (*RaceSuite) TestAHundredChangesDuringBackups(c *check.C) {
-	op := installWithRaceDetector(c)
+	op := e2e.InstallWithRaceDetector(c)
 	defer op.Uninstall(c)
 	op.AppPod(c, "app", e2e.Busybox)
 	server := teststore.Start(c, location.S3)
