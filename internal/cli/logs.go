@@ -61,20 +61,8 @@ has, and the last lines of a failed phase. A message then says so.`,
 	return cmd
 }
 
-func allPhases(set *v1alpha1.ActionSet) (phases []*v1alpha1.Phase) {
-	if set.Status == nil {
-		return nil
-	}
-	for i := range set.Status.Actions {
-		for _, phase := range engine.PhasesOf(&set.Status.Actions[i]) {
-			phases = append(phases, phase)
-		}
-	}
-	return phases
-}
-
 func phaseNames(set *v1alpha1.ActionSet) (names []string) {
-	for _, phase := range allPhases(set) {
+	for phase := range engine.AllPhases(set.Status) {
 		names = append(names, phase.Name)
 	}
 	slices.Sort(names)
@@ -149,7 +137,7 @@ func (p *logPrinter) print(line logLine) {
 
 // finish adds what the status keeps of phases that the log has lost, and says what is missing.
 func (p *logPrinter) finish(set *v1alpha1.ActionSet, log *follow.Log) error {
-	phases := allPhases(set)
+	phases := slices.Collect(engine.AllPhases(set.Status))
 	if !slices.ContainsFunc(phases, func(phase *v1alpha1.Phase) bool { return phase.State != v1alpha1.StatePending && phase.Attempt > 0 }) &&
 		request.StateOf(set) != v1alpha1.StateComplete {
 		p.messages.Linef("No phase of %s has run; see %s", set.Name, p.suggestion("describe", set.Name))

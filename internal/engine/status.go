@@ -51,8 +51,12 @@ func phaseAt(action *v1alpha1.ActionStatus, index int) *v1alpha1.Phase {
 	return &action.Phases[index]
 }
 
-func allPhases(status *v1alpha1.ActionSetStatus) iter.Seq[*v1alpha1.Phase] {
+// AllPhases yields the phases of every action. The status may be nil.
+func AllPhases(status *v1alpha1.ActionSetStatus) iter.Seq[*v1alpha1.Phase] {
 	return func(yield func(*v1alpha1.Phase) bool) {
+		if status == nil {
+			return
+		}
 		for i := range status.Actions {
 			for _, phase := range PhasesOf(&status.Actions[i]) {
 				if !yield(phase) {
@@ -68,7 +72,7 @@ func needsHold(status *v1alpha1.ActionSetStatus) bool {
 	if status.Run == nil {
 		return false
 	}
-	for phase := range allPhases(status) {
+	for phase := range AllPhases(status) {
 		if phase.Run != nil {
 			return true
 		}
@@ -146,7 +150,7 @@ func squeeze(status *v1alpha1.ActionSetStatus) {
 	for i := range status.Actions {
 		status.Actions[i].Artifacts = nil
 	}
-	for phase := range allPhases(status) {
+	for phase := range AllPhases(status) {
 		phase.Output, phase.LastLines = nil, nil
 	}
 }

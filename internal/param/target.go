@@ -83,7 +83,7 @@ func ReadTarget(ctx context.Context, reader Reader, ref v1alpha1.ObjectReference
 
 func readWorkload(ctx context.Context, reader Reader, kind string, object *unstructured.Unstructured) (*Workload, error) {
 	// The selector only narrows the listing; ownership decides.
-	selector, err := selectorOf(kind, object)
+	selector, err := SelectorOf(kind, object)
 	if err != nil {
 		return nil, err
 	}
@@ -114,7 +114,8 @@ func readWorkload(ctx context.Context, reader Reader, kind string, object *unstr
 	return workload, nil
 }
 
-func selectorOf(kind string, object *unstructured.Unstructured) (string, error) {
+// SelectorOf returns the label selector of a workload's pods.
+func SelectorOf(kind string, object *unstructured.Unstructured) (string, error) {
 	if kind == KindDeploymentConfig {
 		set, _, err := unstructured.NestedStringMap(object.Object, "spec", "selector")
 		return labels.Set(set).String(), err

@@ -12,6 +12,9 @@ import (
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 )
 
+// lookFirst is the fix for a command whose outcome is unknown.
+const lookFirst = "check what the command did, then run the action again"
+
 // verdict is how a pod's run ended.
 type verdict struct {
 	// failure is nil for a success.
@@ -115,7 +118,7 @@ func endedFromOutside(pod *corev1.Pod) *failure.Error {
 	}
 	switch reason := pod.Status.Reason; {
 	case deleting:
-		return failure.New(v1alpha1.ReasonInterrupted, "it was deleted before its command was seen to end").WithFix("check what the command did, then run the action again")
+		return failure.New(v1alpha1.ReasonInterrupted, "it was deleted before its command was seen to end").WithFix(lookFirst)
 	case reason == "" || !isOver(pod):
 		return nil
 	case reason == "Evicted" || reason == "Preempting" || reason == "Terminated" || reason == "NodeShutdown":
@@ -185,11 +188,11 @@ func exitFailure(end *corev1.ContainerStateTerminated) *failure.Error {
 		// The kubelet died or gave up in mid-request. Nothing refused the pod, and the command may have begun.
 		if containsAny(end.Message, "context canceled", "context deadline exceeded") {
 			return failure.New(v1alpha1.ReasonInterrupted, "its start was cut off on the node (%s)", end.Message).
-				WithFix("check what the command did, then run the action again")
+				WithFix(lookFirst)
 		}
 		return failure.New(v1alpha1.ReasonPodStartFailed, "it could not start (%s)", end.Message)
 	case "ContainerStatusUnknown", "Unknown":
-		return failure.New(v1alpha1.ReasonInterrupted, "its node lost track of it, so the outcome is unknown").WithFix("check what the command did, then run the action again")
+		return failure.New(v1alpha1.ReasonInterrupted, "its node lost track of it, so the outcome is unknown").WithFix(lookFirst)
 	case "OOMKilled":
 		failed = failure.New(v1alpha1.ReasonOOMKilled, "a process was killed for lack of memory (exit code %d)", end.ExitCode).
 			WithFix("raise resources.limits.memory in podOverride")

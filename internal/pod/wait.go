@@ -142,7 +142,7 @@ func (w *waiter) gone() *verdict {
 	}
 	w.State.update(func(saved *record) { saved.Fate = cmp.Or(saved.Fate, fateVanished) })
 	return &verdict{failure: failure.New(v1alpha1.ReasonInterrupted, "it is gone, and its command was not seen to end").
-		WithFix("check what the command did, then run the action again")}
+		WithFix(lookFirst)}
 }
 
 // checkStart fails a pod that has been pending for too long.

@@ -8,8 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/davit/davit/internal/failure"
@@ -100,7 +98,7 @@ func inspect(ctx context.Context, a *scaleAttempt) (selector, lacking string, er
 		}
 		a.Warn(v1alpha1.ReasonError, change)
 	}
-	if selector, err = selectorOf(a.State.Workload.Kind, live); err != nil {
+	if selector, err = param.SelectorOf(a.State.Workload.Kind, live); err != nil {
 		return "", "", err
 	}
 	if count(live, "status", "observedGeneration") < live.GetGeneration() {
@@ -116,23 +114,6 @@ func inspect(ctx context.Context, a *scaleAttempt) (selector, lacking string, er
 		lacking = fmt.Sprintf("%d pods are alive and %d of them run, not %d", alive, running, wanted)
 	}
 	return selector, lacking, err
-}
-
-func selectorOf(kind string, live *unstructured.Unstructured) (string, error) {
-	if kind == param.KindDeploymentConfig {
-		matching, _, err := unstructured.NestedStringMap(live.Object, "spec", "selector")
-		return labels.Set(matching).String(), err
-	}
-	fields, _, _ := unstructured.NestedMap(live.Object, "spec", "selector")
-	var declared metav1.LabelSelector
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &declared); err != nil {
-		return "", err
-	}
-	selector, err := metav1.LabelSelectorAsSelector(&declared)
-	if err != nil {
-		return "", err
-	}
-	return selector.String(), nil
 }
 
 // countPods counts what status leaves out too: pods that are terminating, of any
