@@ -187,10 +187,12 @@ func (d *Display) showOutput(key phaseKey, entry Entry, line string) {
 	if shown.several || len(actionsOf(d.set)) > 1 {
 		margin += " [" + source + "]"
 	}
-	if result, ok := ResultIn(line); ok && d.out.Fancy {
-		columns, _ := d.out.Size()
-		d.print(d.out.Paint(console.Faint, console.Fit(margin+" "+result, columns)))
-		return
+	if d.out.Fancy {
+		if result, ok := ResultIn(line); ok {
+			columns, _ := d.out.Size()
+			d.print(d.out.Paint(console.Faint, console.Fit(margin+" "+result, columns)))
+			return
+		}
 	}
 	d.print(d.out.Paint(console.Faint, margin) + " " + console.Clean(line))
 }
