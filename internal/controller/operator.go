@@ -30,6 +30,7 @@ import (
 	"github.com/davit/davit/internal/metrics"
 	"github.com/davit/davit/internal/version"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
 // operator is what lasts as long as the process. What lasts as long as the lease is a term.
@@ -142,6 +143,8 @@ func (o *operator) awaitCRDs(ctx context.Context) error {
 			o.log.WithError(err).Error("Could not apply the CRDs")
 		} else {
 			quietUntil = time.Now().Add(publishing)
+			// A ready operator should take Schedules too. It runs without them, and runSchedules says why.
+			_, _ = crds.Await(ctx, o.cluster.Client.Discovery().RESTClient(), davit.GroupVersion, publishing)
 		}
 	}
 	for pause := access.Backoff(); ; {

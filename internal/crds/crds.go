@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	apiextensions "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -122,6 +123,21 @@ func Check(ctx context.Context, client rest.Interface, version schema.GroupVersi
 		return Shortfall{}, fmt.Errorf("read the served schemas of %s: %w", version, err)
 	}
 	return compare(version, slices.Collect(maps.Values(served.Components.Schemas)))
+}
+
+// Await is Check for CRDs that may have just been applied, as the API server publishes
+// a schema some time after it stores it. It returns what still lacks when patience ends.
+func Await(ctx context.Context, client rest.Interface, version schema.GroupVersion, patience time.Duration) (Shortfall, error) {
+	deadline := time.Now().Add(patience)
+	for pause := access.Backoff(); ; {
+		shortfall, err := Check(ctx, client, version)
+		if err != nil || shortfall.Err() == nil || !time.Now().Before(deadline) {
+			return shortfall, err
+		}
+		if err := access.Sleep(ctx, min(pause(), time.Until(deadline))); err != nil {
+			return shortfall, err
+		}
+	}
 }
 
 func compare(version schema.GroupVersion, served []*shape) (Shortfall, error) {

@@ -1,13 +1,21 @@
 package crds
 
 import (
+	"context"
 	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"gopkg.in/check.v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
 
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
 func Test(t *testing.T) { check.TestingT(t) }
@@ -39,4 +47,28 @@ func (*CRDSuite) TestShortfallNamesWhatIsPruned(c *check.C) {
 		Kinds:  []string{"Profile"},
 		Fields: []string{"ActionSet.status.actions[].reason", "Blueprint.actions.*.deferPhase.retry.backoff", "Blueprint.actions.*.deferPhase.retry.limit"},
 	})
+}
+
+func (*CRDSuite) TestAwaitOutlastsALatePublication(c *check.C) {
+	const published = `{"components": {"schemas": {"Schedule": {"x-kubernetes-preserve-unknown-fields": true,
+		"x-kubernetes-group-version-kind": [{"group": "davit.dev", "version": "v1alpha1", "kind": "Schedule"}]}}}}`
+	var looks atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if looks.Add(1) <= 3 {
+			http.NotFound(w, r)
+			return
+		}
+		_, _ = w.Write([]byte(published))
+	}))
+	defer server.Close()
+	client := discovery.NewDiscoveryClientForConfigOrDie(&rest.Config{Host: server.URL}).RESTClient()
+
+	shortfall, err := Await(context.Background(), client, davit.GroupVersion, 0)
+	c.Check(err, check.IsNil)
+	c.Check(shortfall, check.DeepEquals, Shortfall{Kinds: []string{"Schedule"}})
+
+	shortfall, err = Await(context.Background(), client, davit.GroupVersion, time.Minute)
+	c.Check(err, check.IsNil)
+	c.Check(shortfall, check.DeepEquals, Shortfall{})
+	c.Check(looks.Load(), check.Equals, int32(4))
 }

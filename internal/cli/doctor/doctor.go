@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -99,6 +100,7 @@ func (e *exam) needs(there bool, what string) bool {
 }
 
 func (e *exam) checkCRDs(ctx context.Context) error {
+	const publishing = 2 * time.Second
 	definitions, err := crds.All()
 	if err != nil {
 		return err
@@ -111,7 +113,7 @@ func (e *exam) checkCRDs(ctx context.Context) error {
 	for _, group := range slices.Sorted(maps.Keys(groups)) {
 		version := v1alpha1.GroupVersion
 		version.Group = group
-		shortfall, err := crds.Check(ctx, e.Client.Discovery().RESTClient(), version)
+		shortfall, err := crds.Await(ctx, e.Client.Discovery().RESTClient(), version, publishing)
 		if err != nil {
 			return err
 		}
