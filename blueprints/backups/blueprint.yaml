@@ -1,4 +1,4 @@
-# Verifies and reads listed backups, for davit backups verify, ls and download.
+# Verifies and reads listed backups, for davit backups verify, ls and download. Makes and deletes a Schedule's second copies.
 apiVersion: cr.kanister.io/v1alpha1
 kind: Blueprint
 metadata:
@@ -52,3 +52,40 @@ actions:
           passwordSecret: "{{ .Options.passwordSecret }}"
           passwordKey: "{{ .Options.passwordKey }}"
           restricted: true
+
+  copy:
+    options:
+      objects: &hasObjects
+        description: With `true`, the backup has objects.
+        type: boolean
+        default: "false"
+      snapshots: &hasSnapshots
+        description: With `true`, the backup has restic snapshots.
+        type: boolean
+        default: "false"
+      podNamespace: *podNamespace
+    phases:
+      - name: objects
+        func: CopyObjects
+        if: "{{ .Options.objects }}"
+        args: &pod
+          namespace: "{{ .Options.podNamespace }}"
+          restricted: true
+      - name: snapshots
+        func: CopySnapshots
+        if: "{{ .Options.snapshots }}"
+        args: *pod
+
+  deleteCopy:
+    options:
+      objects: *hasObjects
+      snapshots: *hasSnapshots
+      podNamespace: *podNamespace
+    phases:
+      - name: objects
+        func: DeleteObjects
+        if: "{{ .Options.objects }}"
+      - name: snapshots
+        func: DeleteSnapshots
+        if: "{{ .Options.snapshots }}"
+        args: *pod

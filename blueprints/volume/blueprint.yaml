@@ -16,7 +16,7 @@ actions:
         description: Paths to leave out, separated by commas, such as `cache,**/*.log`.
         choosesData: true
       passwordKey: &passwordKey
-        description: The Secret's key that holds the repository's password.
+        description: The key that holds the repository's password in the Secret `restic`, if that is given.
         default: password
       live:
         description: With `true`, the workload keeps running, and the copy may not be consistent.
@@ -55,7 +55,8 @@ actions:
           prefix: '{{ list .Profile.Location.Bucket .Profile.Location.Prefix "volumes" .Target.Namespace | join "/" | clean }}'
           claims: "{{ .Options.claim }}"
           exclude: "{{ .Options.exclude }}"
-          encryptionKey: '{{ index .Secrets.restic.Data .Options.passwordKey | toString | trimAll "\r\n" }}'
+          encryptionKey: '{{ index (index .Secrets "restic").Data .Options.passwordKey | toString | trimAll "\r\n" }}'
+          profileKey: '{{ not (index .Secrets "restic").Name }}'
           firstPass: true
       - name: stop
         func: ScaleWorkload
@@ -68,7 +69,8 @@ actions:
           prefix: '{{ list .Profile.Location.Bucket .Profile.Location.Prefix "volumes" .Target.Namespace | join "/" | clean }}'
           claims: "{{ .Options.claim }}"
           exclude: "{{ .Options.exclude }}"
-          encryptionKey: '{{ index .Secrets.restic.Data .Options.passwordKey | toString | trimAll "\r\n" }}'
+          encryptionKey: '{{ index (index .Secrets "restic").Data .Options.passwordKey | toString | trimAll "\r\n" }}'
+          profileKey: '{{ not (index .Secrets "restic").Name }}'
           stopped: *stops
           snapshot: "{{ .Options.snapshot }}"
           snapshotClass: "{{ .Options.snapshotClass }}"
@@ -111,7 +113,8 @@ actions:
             {{- .ArtifactsIn.volume.KeyValue.repository }}
           claims: "{{ .ArtifactsIn.volume.KeyValue.claim }}"
           ids: "{{ .ArtifactsIn.volume.KeyValue.id }}"
-          encryptionKey: '{{ index .Secrets.restic.Data .Options.passwordKey | toString | trimAll "\r\n" }}'
+          encryptionKey: '{{ index (index .Secrets "restic").Data .Options.passwordKey | toString | trimAll "\r\n" }}'
+          profileKey: '{{ not (index .Secrets "restic").Name }}'
           facts: '{{ index .ArtifactsIn.volume.KeyValue "facts" }}'
           exclude: '{{ index .ArtifactsIn.volume.KeyValue "exclude" }}'
           into: >-
@@ -138,7 +141,8 @@ actions:
             {{- .ArtifactsIn.volume.KeyValue.repository }}
           claims: "{{ .ArtifactsIn.volume.KeyValue.claim }}"
           ids: "{{ .ArtifactsIn.volume.KeyValue.id }}"
-          encryptionKey: '{{ index .Secrets.restic.Data .Options.passwordKey | toString | trimAll "\r\n" }}'
+          encryptionKey: '{{ index (index .Secrets "restic").Data .Options.passwordKey | toString | trimAll "\r\n" }}'
+          profileKey: '{{ not (index .Secrets "restic").Name }}'
           facts: '{{ index .ArtifactsIn.volume.KeyValue "facts" }}'
           exclude: '{{ index .ArtifactsIn.volume.KeyValue "exclude" }}'
           into: >-
@@ -174,7 +178,8 @@ actions:
             {{- .ArtifactsIn.volume.KeyValue.repository }}
           claims: "{{ .ArtifactsIn.volume.KeyValue.claim }}"
           ids: "{{ .ArtifactsIn.volume.KeyValue.id }}"
-          encryptionKey: '{{ index .Secrets.restic.Data .Options.passwordKey | toString | trimAll "\r\n" }}'
+          encryptionKey: '{{ index (index .Secrets "restic").Data .Options.passwordKey | toString | trimAll "\r\n" }}'
+          profileKey: '{{ not (index .Secrets "restic").Name }}'
           facts: '{{ index .ArtifactsIn.volume.KeyValue "facts" }}'
           exclude: '{{ index .ArtifactsIn.volume.KeyValue "exclude" }}'
           podTraits: '{{ index .ArtifactsIn.volume.KeyValue "podTraits" }}'

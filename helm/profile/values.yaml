@@ -14,6 +14,21 @@ location:
   prefix: ""
   region: ""
 
+# A new install must give one of key, existingSecret and none.
+encryption:
+  # An identity file of age: --set-file encryption.key=key.txt. Keep that file outside the cluster.
+  # To rotate, put a new key on the first line, and keep the earlier ones below it.
+  key: ""
+  # A Secret of this namespace that has such a file under the key "key".
+  existingSecret: ""
+  # More public keys that can open the backups, such as one that is kept offline.
+  recipients: []
+  # Stores backups unencrypted.
+  none: false
+
+# How long nobody can delete a backup, such as 30d. It needs a bucket with S3's object lock.
+lock: ""
+
 # Prefer caCerts in davit-config to turning this off.
 verifySSL: true
 

@@ -10,11 +10,14 @@ import (
 	"path"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/davit/davit/blueprints"
 	"github.com/davit/davit/internal/base/redact"
 	"github.com/davit/davit/internal/runtime/param"
+	cr "github.com/davit/davit/pkg/apis/cr/v1alpha1"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
@@ -29,7 +32,7 @@ const (
 // unscheduled is the folder of the backups that no Schedule made. No Schedule can have this name.
 const unscheduled = "_unscheduled"
 
-// Record is what it takes to restore a backup, besides its Blueprint and credentials.
+// Record is what it takes to restore a backup, besides its Profile and the application's Secrets.
 type Record struct {
 	Version int    `json:"version"`
 	Name    string `json:"name"`
@@ -40,10 +43,39 @@ type Record struct {
 	State  davit.BackupState `json:"state"`
 	Loss   *davit.Loss       `json:"loss,omitempty"`
 	Proof  *davit.Proof      `json:"proof,omitempty"`
+	// Only a signed record has these: a Blueprint is code, and either may hold a secret.
+	Definitions
 
 	// An object of format 1 stands for a whole set. atHome marks the actions whose data
 	// lies in the same store, and ownsPath the one whose record replaces the object.
 	atHome, ownsPath bool
+}
+
+// Definitions are the objects that made a backup, as JSON. Each may be absent.
+type Definitions struct {
+	Blueprint json.RawMessage `json:"blueprint,omitempty"`
+	Schedule  json.RawMessage `json:"schedule,omitempty"`
+}
+
+// DefinitionsOf leaves out what only one cluster knows, and a Blueprint that is compiled in. Both may be nil.
+func DefinitionsOf(source *cr.Blueprint, schedule *davit.Schedule) Definitions {
+	var found Definitions
+	// They came from JSON, so they encode.
+	if source != nil && !blueprints.IsBuiltin(source.Name) {
+		found.Blueprint, _ = json.Marshal(cr.Blueprint{
+			TypeMeta:   metav1.TypeMeta{APIVersion: cr.GroupVersion.String(), Kind: "Blueprint"},
+			ObjectMeta: metav1.ObjectMeta{Name: source.Name},
+			Actions:    source.Actions,
+		})
+	}
+	if schedule != nil {
+		found.Schedule, _ = json.Marshal(davit.Schedule{
+			TypeMeta:   metav1.TypeMeta{APIVersion: davit.GroupVersion.String(), Kind: "Schedule"},
+			ObjectMeta: metav1.ObjectMeta{Name: schedule.Name},
+			Spec:       schedule.Spec,
+		})
+	}
+	return found
 }
 
 // HasRecord reports whether a backup belongs into the catalogue.
@@ -75,25 +107,30 @@ func Revision(b *davit.Backup) string {
 	return fmt.Sprintf("%.6x", sha256.Sum256([]byte(facts)))
 }
 
-// EncodeRecord describes a backup without what people put secrets into: the pod
-// override and annotations, options with telling names, and the target's spec.
+// EncodeRecord is for a Profile without a key. It describes a backup without what people put
+// secrets into: the pod override and annotations, options with telling names, and the target's spec.
 func EncodeRecord(b *davit.Backup, keeper string) ([]byte, error) {
-	spec := *b.Spec.DeepCopy()
-	spec.Inputs.PodOverride = nil
-	spec.Inputs.PodAnnotations = nil
-	maps.DeleteFunc(spec.Inputs.Options, redact.LooksSecret)
-	spec.RememberedTarget = param.IdentityOf(spec.RememberedTarget)
-	encoded, err := json.MarshalIndent(Record{
+	record := newRecord(b, keeper)
+	inputs := &record.Spec.Inputs
+	inputs.PodOverride = nil
+	inputs.PodAnnotations = nil
+	maps.DeleteFunc(inputs.Options, redact.LooksSecret)
+	record.Spec.RememberedTarget = param.IdentityOf(record.Spec.RememberedTarget)
+	encoded, err := json.MarshalIndent(record, "", "  ")
+	return append(encoded, '\n'), err
+}
+
+func newRecord(b *davit.Backup, keeper string) Record {
+	return Record{
 		Version: RecordVersion,
 		Name:    b.Name,
 		Keeper:  keeper,
-		Spec:    spec,
+		Spec:    *b.Spec.DeepCopy(),
 		Pinned:  b.IsPinned(),
 		State:   b.Status.State,
 		Loss:    b.Status.Loss,
 		Proof:   b.Status.Proof,
-	}, "", "  ")
-	return append(encoded, '\n'), err
+	}
 }
 
 // ParseRecords reads and checks one object of the catalogue. One of format 1 can hold several backups.

@@ -98,7 +98,8 @@ func (h holder) String() string { return "the " + h.kind + " " + h.name }
 func (g *Guard) protected(by types.UID, deleted []*davit.Backup) iter.Seq2[holder, cr.Receipt] {
 	return func(yield func(holder, cr.Receipt) bool) {
 		for _, b := range g.Backups {
-			if !isProtected(b) || slices.Contains(deleted, b) {
+			isElsewhere := func(going *davit.Backup) bool { return areApart(going, b) }
+			if !isProtected(b) || slices.Contains(deleted, b) || slices.ContainsFunc(deleted, isElsewhere) {
 				continue
 			}
 			for _, stored := range holdings(b) {

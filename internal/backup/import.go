@@ -3,16 +3,22 @@ package backup
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/davit/davit/internal/store/crypt"
 	"github.com/davit/davit/internal/store/location"
 	cr "github.com/davit/davit/pkg/apis/cr/v1alpha1"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
@@ -26,25 +32,39 @@ type Found struct {
 	Err error
 	// Unread says that the store did not give the object, so that it may well be a good record.
 	Unread bool
+	// Signed says that a holder of the Profile's key wrote it. With ErrUnsigned, Record is set all the same.
+	Signed bool
 }
 
-// ReadAll returns every record of the catalogue, by path.
-func ReadAll(ctx context.Context, store location.Store) ([]Found, error) {
+// ReadAll returns every record of the catalogue, by path. Under a lock it also finds those that were
+// deleted or overwritten.
+func (s Store) ReadAll(ctx context.Context) ([]Found, error) {
 	const readers = 16
-	var paths []string
-	for entry, err := range store.List(ctx, Folder) {
+	list := s.List
+	if s.Lock != "" {
+		list = s.ListVersions
+	}
+	versions := map[string][]location.Entry{}
+	for entry, err := range list(ctx, path.Join(s.Prefix, Folder)) {
 		if err != nil {
 			return nil, err
 		}
-		paths = append(paths, entry.Path)
+		versions[entry.Path] = append(versions[entry.Path], entry)
 	}
-	slices.Sort(paths)
+	paths := slices.Sorted(maps.Keys(versions))
 	found := make([][]Found, len(paths))
 	var group errgroup.Group
 	group.SetLimit(readers)
+	var shared sync.Map
 	for i, path := range paths {
 		group.Go(func() error {
-			found[i] = read(ctx, store, path)
+			found[i] = s.readVersions(ctx, versions[path])
+			for j := range found[i] {
+				// Thousands of records may hold one Blueprint.
+				text := &found[i][j].Record.Blueprint
+				one, _ := shared.LoadOrStore(sha256.Sum256(*text), *text)
+				*text = one.(json.RawMessage)
+			}
 			return ctx.Err()
 		})
 	}
@@ -52,8 +72,41 @@ func ReadAll(ctx context.Context, store location.Store) ([]Found, error) {
 	return slices.Concat(found...), err
 }
 
-func read(ctx context.Context, store location.Store, path string) []Found {
-	object, err := store.Get(ctx, path)
+// readVersions makes one record of the versions at a path, which come newest first. Whoever has had the cluster
+// has had its key, and could have signed a newer one. So what the backup is comes from the oldest that is still
+// locked, which also says that its data is there.
+func (s Store) readVersions(ctx context.Context, versions []location.Entry) []Found {
+	var chosen []Found
+	for _, version := range versions {
+		found := s.read(ctx, version)
+		switch {
+		case len(found) == 0:
+		case found[0].Unread:
+			return found
+		case len(chosen) == 0 || trust(found[0]) > trust(chosen[0]):
+			chosen = found
+		case trust(found[0]) == trust(chosen[0]) && (&davit.Backup{Spec: found[0].Record.Spec}).IsLocked(time.Now()):
+			newer := chosen[0].Record
+			chosen = found
+			chosen[0].Record.Pinned, chosen[0].Record.Proof = newer.Pinned, newer.Proof
+		}
+	}
+	return chosen
+}
+
+func trust(found Found) int {
+	switch {
+	case found.Err == nil:
+		return 2
+	case errors.Is(found.Err, ErrUnsigned):
+		return 1
+	}
+	return 0
+}
+
+func (s Store) read(ctx context.Context, entry location.Entry) []Found {
+	path := entry.Path
+	object, err := s.GetVersion(ctx, path, entry.VersionID)
 	if errors.Is(err, location.ErrNotFound) {
 		// Its backup was pruned since the listing.
 		return nil
@@ -66,11 +119,35 @@ func read(ctx context.Context, store location.Store, path string) []Found {
 		err := fmt.Errorf("its %d MiB pass the limit of %d MiB", object.Size>>20, MaxRecordBytes>>20)
 		return []Found{{Path: path, Err: err}}
 	}
-	text, err := io.ReadAll(object)
+	stored, err := io.ReadAll(object)
 	if err != nil {
 		return []Found{{Path: path, Err: err, Unread: true}}
 	}
-	return FoundIn(path, text)
+	return s.open(path, stored)
+}
+
+func (s Store) open(path string, stored []byte) []Found {
+	text, err := unseal(stored, s.Keys)
+	isPlain := errors.Is(err, crypt.ErrNotEncrypted)
+	switch {
+	case isPlain:
+		text = stored
+	case errors.Is(err, crypt.ErrWrongKey) && s.Keys.IsZero():
+		return []Found{{Path: path, Err: errors.New("it is encrypted, and the Profile has no key; use davit recover")}}
+	case err != nil:
+		return []Found{{Path: path, Err: err}}
+	}
+	found := FoundIn(path, text)
+	for i := range found {
+		found[i].Signed = !isPlain && found[i].Err == nil
+		if isPlain {
+			found[i].Record.Definitions = Definitions{}
+		}
+		if isPlain && s.Encrypts() && found[i].Err == nil {
+			found[i].Err = ErrUnsigned
+		}
+	}
+	return found
 }
 
 // FoundIn returns the records in one object of a catalogue.
@@ -126,7 +203,7 @@ func move(b *davit.Backup, to cr.Location) {
 		}
 		receipt.Endpoint = to.Endpoint
 		receipt.Bucket = to.Bucket
-		// Each store has its own names for versions.
+		// Each store has its own names for versions. The ID of a locked one stays, for a store at a new address.
 		receipt.Version = ""
 		// restic ignores the prefix.
 		if receipt.Snapshot == "" {

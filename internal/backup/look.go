@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/davit/davit/internal/runtime/phaseenv"
 	"github.com/davit/davit/internal/store/location"
 	cr "github.com/davit/davit/pkg/apis/cr/v1alpha1"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
@@ -14,7 +15,9 @@ import (
 // Bucket is a backup's store, seen from above the Profile's prefix.
 type Bucket interface {
 	Stat(ctx context.Context, key string) (location.Entry, error)
+	StatVersion(ctx context.Context, key, id string) (location.Entry, error)
 	Remove(ctx context.Context, key string) error
+	RemoveVersion(ctx context.Context, key, id string) error
 }
 
 // IsReachable reports whether the operator sees a backup's store. It sees neither a pod's folder nor a Kopia server.
@@ -40,14 +43,14 @@ func Checkable(b *davit.Backup) []cr.Receipt {
 // each object is. It returns nil if nothing is amiss, and an error if the store did not say.
 func Look(ctx context.Context, bucket Bucket, b *davit.Backup) (*davit.Loss, error) {
 	for _, receipt := range Checkable(b) {
-		entry, err := bucket.Stat(ctx, receipt.ObjectKey())
+		entry, err := bucket.StatVersion(ctx, receipt.ObjectKey(), receipt.VersionID)
 		switch {
 		case errors.Is(err, location.ErrNotFound) || errors.Is(err, location.ErrNoBucket):
 			return &davit.Loss{Reason: davit.LossMissing, Message: "the store does not have " + Describe(receipt)}, nil
 		case err != nil:
 			return nil, err
-		case receipt.Snapshot == "" && entry.Size != receipt.Size:
-			message := fmt.Sprintf("%s has %d bytes, and had %d", Describe(receipt), entry.Size, receipt.Size)
+		case receipt.Snapshot == "" && entry.Size != storedSize(receipt):
+			message := fmt.Sprintf("%s has %d bytes, and had %d", Describe(receipt), entry.Size, storedSize(receipt))
 			return &davit.Loss{Reason: davit.LossDamaged, Message: message}, nil
 		}
 	}
@@ -70,7 +73,28 @@ func IsUntouched(ctx context.Context, bucket Bucket, b *davit.Backup) (bool, err
 }
 
 func isRewritten(entry location.Entry, receipt cr.Receipt) bool {
-	return receipt.Snapshot == "" && (entry.Size != receipt.Size || differ(entry.Version, receipt.Version))
+	return receipt.Snapshot == "" && (entry.Size != storedSize(receipt) || differ(entry.Version, receipt.Version))
+}
+
+func storedSize(receipt cr.Receipt) int64 { return phaseenv.StoredOf(receipt).SizeOf(receipt.Size) }
+
+// HasVersions reports whether the backup has stored any object under a lock.
+func HasVersions(b *davit.Backup) bool {
+	return slices.ContainsFunc(b.Spec.Receipts, func(r cr.Receipt) bool { return r.VersionID != "" })
+}
+
+// RemoveVersions deletes for good what the backup has stored under a lock. A delete action only hides that.
+// No other backup can hold one of these versions.
+func RemoveVersions(ctx context.Context, bucket Bucket, b *davit.Backup) error {
+	for _, receipt := range b.Spec.Receipts {
+		if receipt.VersionID == "" || !isAtHome(b, receipt) {
+			continue
+		}
+		if err := bucket.RemoveVersion(ctx, receipt.Key, receipt.VersionID); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // HasLeftovers reports whether a failed action or attempt of the backup stored anything.
@@ -84,7 +108,8 @@ func HasLeftovers(b *davit.Backup) bool {
 // A snapshot goes as by restic's forget, which removes just its file. The next prune frees the space.
 func RemoveLeftovers(ctx context.Context, bucket Bucket, b *davit.Backup, guard *Guard) (stays string, err error) {
 	for _, receipt := range b.Spec.Receipts {
-		if !b.Spec.Failed && !receipt.Failed {
+		// RemoveVersions takes what has a version.
+		if (!b.Spec.Failed && !receipt.Failed) || (receipt.VersionID != "" && isAtHome(b, receipt)) {
 			continue
 		}
 		if guard.Holder(receipt, b.Spec.Origin.SetUID, b) != "" {

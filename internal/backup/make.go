@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/davit/davit/internal/store/location"
 	cr "github.com/davit/davit/pkg/apis/cr/v1alpha1"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
@@ -60,6 +62,7 @@ func New(run Run) *davit.Backup {
 			Failed:    !run.Whole,
 		},
 	}
+	noteProtection(b, run)
 	b.Name = nameOf(run.Set.Name, run.Index, actionCount(run.Set))
 	if IsScheduled(run.Set) {
 		b.Spec.Origin.Schedule = run.Set.Labels[davit.ScheduleLabel]
@@ -77,10 +80,30 @@ func New(run Run) *davit.Backup {
 	return b.DeepCopy()
 }
 
+// noteProtection says whether the backup is encrypted, and when its lock ends.
+func noteProtection(b *davit.Backup, run Run) {
+	origin := cmp.Or(run.Status.Origin, &cr.Origin{})
+	isPlain := func(r cr.Receipt) bool { return r.Recipient == "" && r.Password == nil }
+	switch {
+	case len(b.Spec.Receipts) > 0 && !slices.ContainsFunc(b.Spec.Receipts, isPlain):
+		b.Spec.Encryption = davit.EncryptionFull
+	case origin.Encrypts:
+		b.Spec.Encryption = davit.EncryptionUnknown
+	default:
+		b.Spec.Encryption = davit.EncryptionNone
+	}
+	// Each object was locked before the end, so no lock outlasts this one. Stores round up to a second.
+	if lock, _ := location.ParseLock(origin.Lock); lock > 0 {
+		b.Spec.LockedUntil = new(metav1.NewTime(run.End.Add(lock).Truncate(time.Second).Add(time.Second)))
+	}
+}
+
 func isBackup(run Run, receipts []cr.Receipt) bool {
 	hasArtifacts := len(run.Status.Artifacts) > 0
 	hasReceipts := len(receipts) > 0
 	switch {
+	case PurposeOf(run.Set, run.Spec.Name) == Copies:
+		return hasReceipts
 	case IsScheduled(run.Set):
 		return run.Whole || hasReceipts
 	case IsRestore(run.Spec.Name):
@@ -181,7 +204,13 @@ func sizeOf(action cr.ActionStatus, receipts []cr.Receipt) int64 {
 	return size
 }
 
-// NewestFirst orders Backups by the moment that their data stands for.
+// NewestFirst orders Backups by the moment that their data stands for. An original comes before its second copy.
 func NewestFirst(x, y *davit.Backup) int {
-	return cmp.Or(y.Spec.StartTime.Compare(x.Spec.StartTime.Time), strings.Compare(y.Name, x.Name))
+	rank := func(b *davit.Backup) int {
+		if b.IsSecondCopy() {
+			return 1
+		}
+		return 0
+	}
+	return cmp.Or(y.Spec.StartTime.Compare(x.Spec.StartTime.Time), rank(x)-rank(y), strings.Compare(y.Name, x.Name))
 }

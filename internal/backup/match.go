@@ -3,6 +3,7 @@ package backup
 import (
 	"slices"
 
+	"github.com/davit/davit/internal/runtime/phaseenv"
 	cr "github.com/davit/davit/pkg/apis/cr/v1alpha1"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
@@ -23,6 +24,13 @@ func Match(backups []*davit.Backup, named string, action cr.ActionSpec, where *c
 		if fits {
 			matches = append(matches, b)
 		}
+	}
+	// A second copy may have the artifacts and the bucket's name of its original.
+	isElsewhere := func(b *davit.Backup) bool {
+		return where != nil && b.Spec.Location != nil && place(*b.Spec.Location) != place(*where)
+	}
+	if here := slices.DeleteFunc(slices.Clone(matches), isElsewhere); len(here) > 0 {
+		matches = here
 	}
 	slices.SortFunc(matches, NewestFirst)
 	return matches
@@ -76,4 +84,15 @@ func compare(given, made cr.Artifact) (shares, differs bool) {
 		differs = differs || given.KopiaSnapshot != made.KopiaSnapshot
 	}
 	return shares, differs
+}
+
+// BriefingOf returns what an action that reads a backup must know of it.
+func BriefingOf(b *davit.Backup) phaseenv.Briefing {
+	return phaseenv.Briefing{Receipts: b.Spec.Receipts, Plain: b.MadeWithoutKey()}
+}
+
+// UsesProfile reports whether a backup's Profile is the one that a reference names.
+func UsesProfile(b *davit.Backup, profile *cr.ObjectReference) bool {
+	own := b.Spec.Inputs.Profile
+	return own != nil && profile != nil && own.Name == profile.Name && own.Namespace == profile.Namespace
 }

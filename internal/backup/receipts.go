@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/davit/davit/internal/store/location"
 	cr "github.com/davit/davit/pkg/apis/cr/v1alpha1"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
@@ -19,18 +20,7 @@ func isAtOrBelow(key, folder string) bool {
 
 // inOneStore is for conclusions that must be certain, such as that a backup is lost.
 func inOneStore(x, y cr.Receipt) bool {
-	return x.Bucket == y.Bucket && sameEndpoint(x.Endpoint, y.Endpoint)
-}
-
-func sameEndpoint(x, y string) bool {
-	host := func(endpoint string) string {
-		_, rest, hasScheme := strings.Cut(endpoint, "://")
-		if hasScheme {
-			endpoint = rest
-		}
-		return strings.ToLower(strings.TrimRight(endpoint, "/"))
-	}
-	return host(x) == host(y)
+	return x.Bucket == y.Bucket && location.SameEndpoint(x.Endpoint, y.Endpoint)
 }
 
 func sameObject(x, y cr.Receipt) bool {
@@ -85,6 +75,8 @@ func LossBy(b *davit.Backup, receipts []cr.Receipt, run string) *davit.Loss {
 		var loss *davit.Loss
 		for _, other := range receipts {
 			switch {
+			case own.VersionID != "":
+				// A write or a delete only hides a locked version.
 			case own.Failed || other.Time.Before(&own.Time):
 			case other.Deleted && removed(other, own):
 				loss = &davit.Loss{Reason: davit.LossMissing, Message: run + " deleted " + Describe(own)}

@@ -23,6 +23,9 @@ type Removal struct {
 // Removal decides how a backup can go by a delete action. The Backups for which goes
 // is true are going as well, so they need not be spared.
 func (g *Guard) Removal(b *davit.Backup, action string, goes func(*davit.Backup) bool) Removal {
+	if b.IsSecondCopy() {
+		return g.removalOfCopy(b)
+	}
 	source := g.Blueprints(b.Spec.Subject.Blueprint)
 	if missing := MissingAction(source, b.Spec.Subject.Blueprint, action); missing != "" {
 		return Removal{Refusal: &Problem{"MissingAction", fmt.Sprintf("%s is not deleted: %s", b.Name, missing)}}
@@ -34,6 +37,7 @@ func (g *Guard) Removal(b *davit.Backup, action string, goes func(*davit.Backup)
 		case other.backup == b || !mayBeOneStore(b.Spec.Location, other.location):
 		case other.backup == nil:
 			sharer = cmp.Or(sharer, other.name)
+		case other.backup.IsSecondCopy():
 		case isHeir(other.backup, b):
 			return Removal{Heir: other.name}
 		case !goes(other.backup) && !isHeir(b, other.backup):
@@ -49,6 +53,16 @@ func (g *Guard) Removal(b *davit.Backup, action string, goes func(*davit.Backup)
 	const format = "%s is not deleted: to the action %q its artifacts equal those of %s, which is kept; " +
 		"give each backup a path of its own, and output it as an artifact"
 	return Removal{Refusal: &Problem{"SameArtifacts", fmt.Sprintf(format, b.Name, action, sharer)}}
+}
+
+// removalOfCopy needs no Blueprint, since a second copy is deleted by its receipts.
+func (g *Guard) removalOfCopy(b *davit.Backup) Removal {
+	for _, other := range g.Backups {
+		if other != b && isProtected(other) && isHeir(other, b) {
+			return Removal{Heir: other.Name}
+		}
+	}
+	return Removal{}
 }
 
 // isHeir reports whether a backup wrote each object of another, and did so later.

@@ -27,6 +27,7 @@ const (
 	Uses Purpose = iota
 	Drills
 	Verifies
+	Copies
 	Deletes
 )
 
@@ -37,6 +38,8 @@ func PurposeOf(set *cr.ActionSet, action string) Purpose {
 		return Uses
 	case role == davit.RoleVerify:
 		return Verifies
+	case role == davit.RoleCopy:
+		return Copies
 	case role == davit.RoleDelete || action == blueprint.DeleteAction:
 		return Deletes
 	case action == DrillAction:
@@ -53,7 +56,7 @@ func IsScheduled(set *cr.ActionSet) bool { return set.Labels[davit.RoleLabel] ==
 
 // MayBackUp reports whether an action could make a Backup. The Blueprint may be nil.
 func MayBackUp(set *cr.ActionSet, action string, source *cr.Blueprint) bool {
-	if IsScheduled(set) {
+	if IsScheduled(set) || PurposeOf(set, action) == Copies {
 		return true
 	}
 	if source == nil || IsRestore(action) || PurposeOf(set, action) != Uses {
@@ -139,7 +142,10 @@ func FollowUp(b *davit.Backup, action string) cr.ActionSpec {
 // its target still exists. The Blueprint may be nil.
 func DeleteSet(b *davit.Backup, action string, source *cr.Blueprint) *cr.ActionSet {
 	spec := FollowUp(b, action)
-	if source != nil {
+	switch {
+	case b.IsSecondCopy() && b.Spec.Inputs.Profile != nil:
+		spec = withParts(ListedAction(deleteCopyAction, b, *b.Spec.Inputs.Profile), b)
+	case source != nil:
 		spec = OnlyUsed(spec, source)
 	}
 	set := &cr.ActionSet{
@@ -151,6 +157,9 @@ func DeleteSet(b *davit.Backup, action string, source *cr.Blueprint) *cr.ActionS
 			},
 		},
 		Spec: &cr.ActionSetSpec{Actions: []cr.ActionSpec{spec}},
+	}
+	if b.IsSecondCopy() {
+		delete(set.Annotations, davit.RecalledTargetsAnnotation)
 	}
 	NameBackups(set, b)
 	return set

@@ -106,6 +106,11 @@ func Apply(b *davit.Backup, purpose Purpose, outcome Outcome) {
 		applyDrill(b, outcome)
 	case Verifies:
 		applyVerification(b, outcome)
+	case Copies:
+		// It has read the original, but only a failure says something about that.
+		if outcome.Reason != cr.ReasonSucceeded {
+			applyVerification(b, outcome)
+		}
 	case Deletes:
 		applyDeletion(b, outcome)
 	case Uses:
@@ -165,4 +170,9 @@ func applyDeletion(b *davit.Backup, outcome Outcome) {
 	case isOwn && b.Status.State == davit.BackupDeleting:
 		deletion.Error = outcome.Message
 	}
+}
+
+// LockOf says until when a backup is locked. It must have a lock.
+func LockOf(b *davit.Backup) string {
+	return "locked until " + b.Spec.LockedUntil.UTC().Format(time.RFC3339)
 }

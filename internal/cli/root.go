@@ -19,6 +19,7 @@ import (
 	"github.com/davit/davit/internal/cli/diagnostics"
 	"github.com/davit/davit/internal/cli/doctor"
 	"github.com/davit/davit/internal/cli/operator"
+	"github.com/davit/davit/internal/cli/profiles"
 	"github.com/davit/davit/internal/cli/request"
 	"github.com/davit/davit/internal/cli/schedules"
 	"github.com/davit/davit/internal/cli/session"
@@ -41,6 +42,8 @@ func commands(s *session.Session) map[string][]*cobra.Command {
 			schedules.NewScheduleCommand(s),
 			backups.NewBackupsCommand(s),
 			backups.NewRestoreCommand(s),
+			profiles.NewProfileCommand(s),
+			backups.NewRecoverCommand(s),
 		},
 		groupWrite: {
 			blueprints.NewBlueprintsCommand(s),

@@ -38,7 +38,7 @@ func (p *phase) open() error {
 // newEnv returns the environment of one attempt.
 func (p *phase) newEnv(attempt int32) *phaseenv.Env {
 	own := recorder{phase: p, attempt: attempt}
-	env := p.action.newEnv(p.log, own)
+	env := p.action.newPhaseEnv(p.plan, p.log, own)
 	env.Receipts = own
 	env.ID = p.idOf(attempt)
 	env.PhaseID = p.idOf(0)

@@ -95,7 +95,7 @@ func (p *preflight) checkPhase(ctx context.Context, phase *blueprint.Phase, inPl
 	if len(problems) > 0 {
 		return p.action.at(phase.Path.Key("args", problems[0].Arg), problems[0].Err)
 	}
-	call, err := phase.Function.Open(p.action.newEnv(p.action.log, unrecorded{}), nil)
+	call, err := phase.Function.Open(p.action.newPhaseEnv(phase, p.action.log, unrecorded{}), nil)
 	if err != nil {
 		return err
 	}

@@ -120,6 +120,7 @@ func (a *action) origin() *v1alpha1.Origin {
 	origin := &v1alpha1.Origin{Time: metav1.NowMicro(), Target: param.Remember(a.Facts.Target)}
 	if a.Facts.Profile != nil {
 		origin.Location = &a.Facts.Profile.Location
+		origin.Encrypts, origin.Lock = a.Facts.Profile.Encrypts(), a.Facts.Profile.Lock
 	}
 	return origin
 }

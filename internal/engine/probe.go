@@ -38,7 +38,7 @@ func (p *preflight) probeAll(ctx context.Context) {
 		if err != nil || (!runs && p.isKnown(phase.Condition.Template)) {
 			continue
 		}
-		env := p.action.newEnv(p.action.log, unrecorded{})
+		env := p.action.newPhaseEnv(phase, p.action.log, unrecorded{})
 		env.ID = probeID
 		call, err := phase.Function.Open(env, nil)
 		if err != nil {

@@ -128,6 +128,7 @@ func checkReceiptLimits(status *v1alpha1.ActionSetStatus, action *v1alpha1.Actio
 		for i := range phase.Receipts {
 			r := &phase.Receipts[i]
 			size += fixedBytes + len(r.Endpoint) + len(r.Bucket) + len(r.Key) + len(r.Version)
+			size += len(r.Recipient) + len(r.VersionID)
 		}
 	}
 	switch {

@@ -27,6 +27,12 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: {{ "The Schedule {{ $labels.schedule }} cannot delete an expired backup." | quote }}
+        - alert: DavitCopyFailed
+          expr: max by (namespace, schedule) (davit_schedule_copy_failing{{ $own }}) == 1
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: {{ "The Schedule {{ $labels.schedule }} cannot make the second copy of a backup." | quote }}
         - alert: DavitBackupLost
           expr: max by (namespace) (davit_backups{namespace={{ quote .Release.Namespace }}, state="Lost"}) > 0
           labels: {severity: critical}

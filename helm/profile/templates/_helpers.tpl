@@ -13,3 +13,32 @@ labels:
   app.kubernetes.io/instance: {{ $root.Release.Name | quote }}
   app.kubernetes.io/managed-by: {{ $root.Release.Service }}
 {{- end -}}
+
+{{/* Takes the root, the Profile's name and the values of encryption. It makes no key, which only the cluster would have. */}}
+{{- define "profile.checkEncryption" -}}
+{{- $root := index . 0 }}{{ $name := index . 1 }}{{ $given := index . 2 }}
+{{- $none := eq (toString $given.none) "true" }}
+{{- $choices := len (compact (list $given.key $given.existingSecret $none)) }}
+{{- $hasKey := or $given.key $given.existingSecret }}
+{{- if or (gt $choices 1) (and (eq $choices 0) $root.Release.IsInstall) }}
+{{- fail "give one of these: --set-file encryption.key=FILE with a file from age-keygen, encryption.existingSecret, or encryption.none=true for backups that anyone with the bucket can read" }}
+{{- end }}
+{{- if and $given.recipients (not $hasKey) }}
+{{- fail "encryption.recipients needs encryption.key or encryption.existingSecret" }}
+{{- end }}
+{{- if and $given.key (not (contains "AGE-SECRET-KEY-1" (toString $given.key))) }}
+{{- fail "encryption.key holds no key of age; give the file's content, with --set-file" }}
+{{- end }}
+{{- /* Values that are left out of an upgrade must cost neither the encryption nor an earlier key. */}}
+{{- if and (eq $choices 0) (dig "encryption" "key" "" (lookup "cr.kanister.io/v1alpha1" "Profile" $root.Release.Namespace $name)) }}
+{{- fail (printf "the Profile has a key, and these values have none; set encryption.existingSecret=%s-key" $name) }}
+{{- end }}
+{{- if $given.key }}
+{{- $stored := dig "data" "key" "" (lookup "v1" "Secret" $root.Release.Namespace (printf "%s-key" $name)) | b64dec }}
+{{- range regexFindAll "AGE-SECRET-KEY-1[0-9A-Z]+" $stored -1 }}
+{{- if not (contains . (toString $given.key)) }}
+{{- fail (printf "encryption.key lacks a key that the Secret %s-key has, and earlier backups need it; keep it below the new one" $name) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end -}}

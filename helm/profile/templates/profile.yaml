@@ -11,6 +11,21 @@
 {{- end }}
 {{- $login := get $logins $type }}
 {{- $ambient := eq (toString .Values.ambient.enabled) "true" }}
+{{- $encryption := .Values.encryption | default dict }}
+{{- include "profile.checkEncryption" (list . $name $encryption) }}
+{{- if $encryption.key }}
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- include "profile.metadata" (list . (printf "%s-key" $name)) | nindent 2 }}
+  annotations:
+    # The backups outlast the release.
+    helm.sh/resource-policy: keep
+type: Opaque
+data:
+  key: {{ $encryption.key | toString | b64enc | quote }}
+---
+{{- end }}
 apiVersion: cr.kanister.io/v1alpha1
 kind: Profile
 metadata:
@@ -22,6 +37,22 @@ location:
   {{ . }}: {{ include "profile.text" (index $.Values.location .) | toJson }}
   {{- end }}
 skipSSLVerify: {{ eq (toString .Values.verifySSL) "false" }}
+{{- if or $encryption.key $encryption.existingSecret }}
+encryption:
+  key:
+    key: key
+    secret:
+      name: {{ $encryption.existingSecret | default (printf "%s-key" $name) | quote }}
+      namespace: {{ .Release.Namespace | quote }}
+  {{- with $encryption.recipients }}
+  recipients: {{ toJson . }}
+  {{- end }}
+{{- else if eq (toString $encryption.none) "true" }}
+encryption: {none: true}
+{{- end }}
+{{- with .Values.lock }}
+lock: {{ include "profile.text" . | toJson }}
+{{- end }}
 {{- if and $login $ambient }}
 credential:
   type: ambient

@@ -13,4 +13,7 @@
 //	   ├──────▶ refused     its delete would hit a kept backup
 //	   ├──────▶ forgotten   a newer backup has written all of its objects
 //	   └──────▶ deleted     by one set at a time, the oldest first; a failed try is repeated ever later
+//
+// With copyTo, each available backup that has no second copy gets a set that makes one. Those tries are
+// repeated in the same way. A copy expires by the same rules, counted by itself, and never before its original.
 package plan

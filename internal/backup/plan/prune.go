@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -12,12 +11,6 @@ import (
 	"github.com/davit/davit/internal/backup"
 	cr "github.com/davit/davit/pkg/apis/cr/v1alpha1"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
-)
-
-// The pause after a failed delete doubles from the first to the longest.
-const (
-	firstDeletePause   = 10 * time.Second
-	longestDeletePause = time.Hour
 )
 
 // recheck is for what another set or a Profile decides, neither of which wakes the Schedule.
@@ -35,12 +28,6 @@ type Pruning struct {
 	hold *backup.Problem
 }
 
-// Try is one try to delete a backup.
-type Try struct {
-	Backup *davit.Backup
-	Number int
-}
-
 // Prune decides which of the expired backups go now.
 func (r *Round) Prune(guard func() *backup.Guard) Pruning {
 	pruning := Pruning{hold: r.Hold(r.Backups, r.Now)}
@@ -56,7 +43,7 @@ func (r *Round) Prune(guard func() *backup.Guard) Pruning {
 		r.WakeBy(r.Now.Add(time.Second))
 		return pruning
 	}
-	tries := r.latestTries()
+	tries := r.latestTries(davit.RoleDelete)
 	for _, verdict := range slices.Backward(verdicts) {
 		r.pruneOne(&pruning, verdict, tries[verdict.Backup.Name])
 	}
@@ -66,31 +53,15 @@ func (r *Round) Prune(guard func() *backup.Guard) Pruning {
 	return pruning
 }
 
-// deleteSet is the set of a try.
-type deleteSet struct {
-	set    *cr.ActionSet
-	number int
-}
-
-// latestTries has the latest set that was made to delete each backup.
-func (r *Round) latestTries() map[string]deleteSet {
-	latest := map[string]deleteSet{}
-	for _, set := range r.Sets {
-		name := backup.NamedBy(set, 0)
-		number, err := strconv.Atoi(strings.TrimPrefix(set.Name, deletePrefix(name)))
-		if set.Labels[davit.RoleLabel] == davit.RoleDelete && err == nil && number > latest[name].number {
-			latest[name] = deleteSet{set, number}
-		}
-	}
-	return latest
-}
-
-func (r *Round) pruneOne(pruning *Pruning, verdict Verdict, last deleteSet) {
+func (r *Round) pruneOne(pruning *Pruning, verdict Verdict, last triedSet) {
 	b := verdict.Backup
 	switch {
 	case !verdict.Expires():
 		if slices.ContainsFunc(verdict.Keep, func(why string) bool { return strings.HasPrefix(why, inUse) }) {
 			r.WakeBy(r.Now.Add(recheck))
+		}
+		if b.IsLocked(r.Now) {
+			r.WakeBy(b.Spec.LockedUntil.Time)
 		}
 		return
 	case verdict.Removal.Refusal != nil:
@@ -118,12 +89,9 @@ func (r *Round) pruneOne(pruning *Pruning, verdict Verdict, last deleteSet) {
 		pruning.Forget = append(pruning.Forget, b)
 		return
 	}
-	pause := min(firstDeletePause<<min(last.number-1, 16), longestDeletePause)
-	if due := backup.EndOf(last.set).Add(pause); r.Now.Before(due) {
-		r.WakeBy(due)
-		return
+	if r.mayRepeat(last) {
+		pruning.Delete = append(pruning.Delete, Try{b, last.number + 1})
 	}
-	pruning.Delete = append(pruning.Delete, Try{b, last.number + 1})
 }
 
 // NotePruning sets the condition Pruning. A hold that someone has asked for is no fault.
@@ -177,14 +145,20 @@ func (r *Round) SpentSets() []*cr.ActionSet {
 	}
 	// The latest try says when the next is due, and gives it its number.
 	needed := map[*cr.ActionSet]bool{}
-	tries := r.latestTries()
+	tries := r.latestTries(davit.RoleDelete)
 	for _, b := range r.Backups {
 		needed[tries[b.Name].set] = true
 	}
+	copies := r.latestTries(davit.RoleCopy)
+	for _, b := range r.uncopied() {
+		needed[copies[b.Name].set] = true
+	}
+	isSpent := func(set *cr.ActionSet) bool { return recorded(set) && !needed[set] }
 	return slices.Concat(
 		allBut(r.failedHistory(), r.withRole(davit.RoleBackup, failed)),
 		allBut(r.failedHistory(), r.withRole(davit.RoleDrill, failed)),
 		allBut(1, r.withRole(davit.RoleDrill, passed)),
-		r.withRole(davit.RoleDelete, func(set *cr.ActionSet) bool { return recorded(set) && !needed[set] }),
+		r.withRole(davit.RoleDelete, isSpent),
+		r.withRole(davit.RoleCopy, isSpent),
 	)
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -109,12 +108,10 @@ func (p *Plan) Newest(backups []*davit.Backup) (newest []*davit.Backup, ofEach b
 	return newest, ofEach
 }
 
-func deletePrefix(backup string) string { return backup + "-delete-" }
-
 // DeleteSet returns the set of one try to remove a backup's data. It takes the whole Backup, not the cache's.
 func (p *Plan) DeleteSet(of *davit.Backup, try int) *cr.ActionSet {
 	set := backup.DeleteSet(of, p.DeleteAction(), p.Blueprints(of.Spec.Subject.Blueprint))
-	set.Name = deletePrefix(of.Name) + strconv.Itoa(try)
+	set.Name = tryName(of.Name, davit.RoleDelete, try)
 	set.Labels[davit.ScheduleLabel] = p.Name
 	set.Spec.Timeout = cmp.Or(p.Spec.ActionSetTemplate.Spec.Timeout, DefaultTimeout)
 	return set

@@ -67,9 +67,13 @@ func (r *Round) WithoutBackups(cause error) {
 
 // SummarizeBackups brings status up to date with the Backups.
 func (r *Round) SummarizeBackups() {
-	r.Status.Backups = 0
+	r.Status.Backups, r.Status.Copies = 0, 0
 	for _, b := range r.Backups {
-		if b.IsAvailable() {
+		switch {
+		case !b.IsAvailable():
+		case b.IsSecondCopy():
+			r.Status.Copies++
+		default:
 			r.Status.Backups++
 		}
 		if b.Status.Proof.EverPassed() {
@@ -78,7 +82,9 @@ func (r *Round) SummarizeBackups() {
 	}
 	// A TTL may have removed a complete set before any round saw it.
 	if newest, ofEach := r.Newest(r.Backups); ofEach && len(newest) > 0 && !r.hasSet(newest[0].Spec.Origin.Set) {
-		ofAnother := func(b *davit.Backup) bool { return b.Spec.Origin.Set != newest[0].Spec.Origin.Set }
+		ofAnother := func(b *davit.Backup) bool {
+			return b.IsSecondCopy() || b.Spec.Origin.Set != newest[0].Spec.Origin.Set
+		}
 		if !slices.ContainsFunc(newest, ofAnother) {
 			noteOutcome(&r.Status.LastSuccess, newest[0].Spec.Origin.Set, newest[0].Spec.EndTime.Time)
 		}

@@ -48,10 +48,37 @@ func (p *Plan) Judge(backups []*davit.Backup, guard func() *backup.Guard, now ti
 	for _, members := range subjects {
 		p.judgeSubject(members, now)
 	}
+	keepLocked(verdicts, now)
+	keepCopies(verdicts)
 	if slices.ContainsFunc(verdicts, Verdict.Expires) {
 		p.judgeRemovals(verdicts, guard())
 	}
 	return verdicts
+}
+
+func keepLocked(verdicts []Verdict, now time.Time) {
+	for i := range verdicts {
+		if b := verdicts[i].Backup; verdicts[i].Expires() && b.IsLocked(now) {
+			verdicts[i].keep(backup.LockOf(b))
+		}
+	}
+}
+
+// keepCopies keeps a second copy for as long as its original is listed, or it would be made again.
+func keepCopies(verdicts []Verdict) {
+	listed := map[string]*davit.Backup{}
+	for _, verdict := range verdicts {
+		listed[verdict.Backup.Name] = verdict.Backup
+	}
+	for i := range verdicts {
+		b := verdicts[i].Backup
+		if !b.IsSecondCopy() || !verdicts[i].Expires() || backup.IsGoing(b) {
+			continue
+		}
+		if original := listed[b.Spec.CopyOf.Backup]; original != nil && backup.IsCopyOf(b, original) {
+			verdicts[i].keep("copy of " + original.Name)
+		}
+	}
 }
 
 func (v *Verdict) keep(why string) {

@@ -419,6 +419,9 @@ spec:
                                 description: The bucket, the container or the local
                                   folder.
                                 type: string
+                              copyOf:
+                                description: The snapshot of which this one is a copy.
+                                type: string
                               created:
                                 description: The key was free before. Only such an
                                   object is removed when its run fails.
@@ -446,6 +449,9 @@ spec:
                                   key:
                                     description: The key in that Secret.
                                     type: string
+                                  profile:
+                                    description: It derives from the Profile's key.
+                                    type: boolean
                                   secret:
                                     description: The Secret that held it. Absent if
                                       it came from somewhere else, such as the Blueprint.
@@ -473,19 +479,28 @@ spec:
                                         type: string
                                     type: object
                                 type: object
+                              recipient:
+                                description: The public key of the Profile to which
+                                  the object is encrypted. Absent if it is not.
+                                type: string
                               sha256:
-                                description: The checksum of an object's stored bytes,
-                                  in hex.
+                                description: The checksum of an object before any
+                                  encryption, in hex.
                                 type: string
                               size:
-                                description: The stored bytes of an object, or the
-                                  size of a snapshot's files.
+                                description: The size of an object before any encryption,
+                                  or the size of a snapshot's files.
                                 format: int64
                                 type: integer
                               snapshot:
                                 description: The whole ID of a restic snapshot. Absent
                                   for an object.
                                 type: string
+                              storedSize:
+                                description: The size of an encrypted object in the
+                                  store.
+                                format: int64
+                                type: integer
                               time:
                                 description: When the operator learnt of it.
                                 format: date-time
@@ -494,6 +509,10 @@ spec:
                                 description: What the store calls this content of
                                   the key, such as its ETag. Absent if it did not
                                   say.
+                                type: string
+                              versionID:
+                                description: The ID of the version that the store
+                                  has locked. Absent without a lock.
                                 type: string
                             type: object
                           type: array
@@ -580,6 +599,9 @@ spec:
                       description: For an action that may make a Backup, what that
                         must know after the target or the Profile has changed.
                       properties:
+                        encrypts:
+                          description: The Profile had a key.
+                          type: boolean
                         location:
                           description: The Profile's location at launch; absent without
                             a Profile.
@@ -603,6 +625,9 @@ spec:
                                 kopia.
                               type: string
                           type: object
+                        lock:
+                          description: The Profile's lock.
+                          type: string
                         target:
                           description: The target at launch, as JSON, without the
                             places that may hold secrets.
@@ -695,6 +720,10 @@ spec:
                                   description: The bucket, the container or the local
                                     folder.
                                   type: string
+                                copyOf:
+                                  description: The snapshot of which this one is a
+                                    copy.
+                                  type: string
                                 created:
                                   description: The key was free before. Only such
                                     an object is removed when its run fails.
@@ -722,6 +751,9 @@ spec:
                                     key:
                                       description: The key in that Secret.
                                       type: string
+                                    profile:
+                                      description: It derives from the Profile's key.
+                                      type: boolean
                                     secret:
                                       description: The Secret that held it. Absent
                                         if it came from somewhere else, such as the
@@ -751,19 +783,28 @@ spec:
                                           type: string
                                       type: object
                                   type: object
+                                recipient:
+                                  description: The public key of the Profile to which
+                                    the object is encrypted. Absent if it is not.
+                                  type: string
                                 sha256:
-                                  description: The checksum of an object's stored
-                                    bytes, in hex.
+                                  description: The checksum of an object before any
+                                    encryption, in hex.
                                   type: string
                                 size:
-                                  description: The stored bytes of an object, or the
-                                    size of a snapshot's files.
+                                  description: The size of an object before any encryption,
+                                    or the size of a snapshot's files.
                                   format: int64
                                   type: integer
                                 snapshot:
                                   description: The whole ID of a restic snapshot.
                                     Absent for an object.
                                   type: string
+                                storedSize:
+                                  description: The size of an encrypted object in
+                                    the store.
+                                  format: int64
+                                  type: integer
                                 time:
                                   description: When the operator learnt of it.
                                   format: date-time
@@ -772,6 +813,10 @@ spec:
                                   description: What the store calls this content of
                                     the key, such as its ETag. Absent if it did not
                                     say.
+                                  type: string
+                                versionID:
+                                  description: The ID of the version that the store
+                                    has locked. Absent without a lock.
                                   type: string
                               type: object
                             type: array

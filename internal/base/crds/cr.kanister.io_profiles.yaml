@@ -188,6 +188,58 @@ spec:
                   needs none.
                 type: string
             type: object
+          encryption:
+            description: How what is stored is encrypted. Unset, it is not.
+            properties:
+              key:
+                description: An identity file of age. Its first key encrypts, and
+                  all of them decrypt.
+                properties:
+                  key:
+                    description: The key.
+                    type: string
+                  secret:
+                    description: The Secret.
+                    properties:
+                      apiVersion:
+                        description: The bare version, such as "v1".
+                        type: string
+                      group:
+                        description: The API group; empty for the core group. A trailing
+                          "/" is ignored.
+                        type: string
+                      kind:
+                        description: The kind, compared without case.
+                        type: string
+                      name:
+                        description: The object's name.
+                        type: string
+                      namespace:
+                        description: The object's namespace; empty for a cluster-scoped
+                          object.
+                        type: string
+                      resource:
+                        description: The plural name of the resource, such as "statefulsets".
+                        type: string
+                    type: object
+                type: object
+              none:
+                description: Stores the raw bytes, and lets a new restic repository
+                  have Kanister's public password.
+                type: boolean
+              recipients:
+                description: More public keys of age that can open what is stored,
+                  such as one that is kept offline.
+                items:
+                  type: string
+                maxItems: 19
+                type: array
+            type: object
+            x-kubernetes-validations:
+            - message: 'give either key, or none: true'
+              rule: has(self.key) != (has(self.none) && self.none)
+            - message: recipients need a key
+              rule: has(self.key) || !has(self.recipients)
           kind:
             description: |-
               Kind is a string value representing the REST resource this object represents.
@@ -216,6 +268,12 @@ spec:
                 description: One of s3Compliant, gcs, azure, local and kopia.
                 type: string
             type: object
+          lock:
+            description: |-
+              How long nobody can delete or change a dump or a record, in days, hours or seconds, such as 30d.
+              It needs a bucket with S3's object lock, and cannot be lifted. Unset, nothing is locked.
+            pattern: ^([1-9][0-9]{0,4}[dhs])?$
+            type: string
           metadata:
             type: object
           skipSSLVerify:

@@ -30,6 +30,17 @@ spec:
     - jsonPath: .status.state
       name: State
       type: string
+    - jsonPath: .spec.encryption
+      name: Encryption
+      type: string
+    - jsonPath: .spec.lockedUntil
+      name: Locked Until
+      priority: 1
+      type: string
+    - jsonPath: .spec.copyOf.backup
+      name: Copy Of
+      priority: 1
+      type: string
     - jsonPath: .spec.origin.schedule
       name: Schedule
       priority: 1
@@ -118,6 +129,31 @@ spec:
                 description: What its action gave. A restore, a drill and a delete
                   get them.
                 type: object
+                x-kubernetes-validations:
+                - message: only spec.inputs can be changed
+                  rule: self == oldSelf
+              copyOf:
+                description: The Backup of which it is a second copy. Absent for an
+                  original.
+                properties:
+                  backup:
+                    description: The name of its Backup.
+                    type: string
+                  set:
+                    description: The set that made it.
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: only spec.inputs can be changed
+                  rule: self == oldSelf
+              encryption:
+                description: Full if all of its data is encrypted. Unknown if its
+                  Profile had a key, but it has no receipts. Otherwise None.
+                enum:
+                - Full
+                - Unknown
+                - None
+                type: string
                 x-kubernetes-validations:
                 - message: only spec.inputs can be changed
                   rule: self == oldSelf
@@ -364,6 +400,14 @@ spec:
                 x-kubernetes-validations:
                 - message: only spec.inputs can be changed
                   rule: self == oldSelf
+              lockedUntil:
+                description: The store refuses to delete its objects and its record
+                  before this time. Absent without a lock.
+                format: date-time
+                type: string
+                x-kubernetes-validations:
+                - message: only spec.inputs can be changed
+                  rule: self == oldSelf
               origin:
                 description: Who made it.
                 properties:
@@ -399,6 +443,9 @@ spec:
                     bucket:
                       description: The bucket, the container or the local folder.
                       type: string
+                    copyOf:
+                      description: The snapshot of which this one is a copy.
+                      type: string
                     created:
                       description: The key was free before. Only such an object is
                         removed when its run fails.
@@ -425,6 +472,9 @@ spec:
                         key:
                           description: The key in that Secret.
                           type: string
+                        profile:
+                          description: It derives from the Profile's key.
+                          type: boolean
                         secret:
                           description: The Secret that held it. Absent if it came
                             from somewhere else, such as the Blueprint.
@@ -452,18 +502,27 @@ spec:
                               type: string
                           type: object
                       type: object
+                    recipient:
+                      description: The public key of the Profile to which the object
+                        is encrypted. Absent if it is not.
+                      type: string
                     sha256:
-                      description: The checksum of an object's stored bytes, in hex.
+                      description: The checksum of an object before any encryption,
+                        in hex.
                       type: string
                     size:
-                      description: The stored bytes of an object, or the size of a
-                        snapshot's files.
+                      description: The size of an object before any encryption, or
+                        the size of a snapshot's files.
                       format: int64
                       type: integer
                     snapshot:
                       description: The whole ID of a restic snapshot. Absent for an
                         object.
                       type: string
+                    storedSize:
+                      description: The size of an encrypted object in the store.
+                      format: int64
+                      type: integer
                     time:
                       description: When the operator learnt of it.
                       format: date-time
@@ -471,6 +530,10 @@ spec:
                     version:
                       description: What the store calls this content of the key, such
                         as its ETag. Absent if it did not say.
+                      type: string
+                    versionID:
+                      description: The ID of the version that the store has locked.
+                        Absent without a lock.
                       type: string
                   type: object
                 type: array
@@ -506,8 +569,8 @@ spec:
                       have their default.
                     type: object
                   series:
-                    description: Sets apart the backups that were counted by themselves
-                      before they became Backups.
+                    description: Sets apart second copies, and the backups that were
+                      counted by themselves before they became Backups.
                     type: string
                   target:
                     description: The target, such as statefulset/shop/db.
@@ -525,6 +588,9 @@ spec:
             - message: only spec.inputs can be changed
               rule: has(self.artifacts) == has(oldSelf.artifacts) && has(self.receipts)
                 == has(oldSelf.receipts) && has(self.location) == has(oldSelf.location)
+            - message: only spec.inputs can be changed
+              rule: has(self.encryption) == has(oldSelf.encryption) && has(self.lockedUntil)
+                == has(oldSelf.lockedUntil) && has(self.copyOf) == has(oldSelf.copyOf)
           status:
             description: What has become of it.
             properties:
@@ -606,6 +672,10 @@ spec:
                     type: string
                   path:
                     description: Where the record is, below the Profile's prefix.
+                    type: string
+                  recipient:
+                    description: The public key to which it is encrypted. Absent if
+                      it is not.
                     type: string
                   revision:
                     description: A digest of what was last written there.

@@ -348,6 +348,20 @@ spec:
                 - Replace
                 - ""
                 type: string
+              copyTo:
+                description: Another Profile, to whose store each backup is copied.
+                  Unset, there is no second copy.
+                properties:
+                  name:
+                    description: Its name.
+                    minLength: 1
+                    type: string
+                  namespace:
+                    description: Its namespace. Unset, it is the Schedule's.
+                    type: string
+                required:
+                - name
+                type: object
               drill:
                 description: Rehearses the restore of the newest backup.
                 properties:
@@ -520,12 +534,13 @@ spec:
             description: What has happened.
             properties:
               backups:
-                description: The number of its Backups that are available.
+                description: The number of its Backups that are available, without
+                  the second copies.
                 format: int32
                 type: integer
               conditions:
-                description: Ready, OnTime, DrillsOnTime, Pruning, Catalogued and
-                  Intact.
+                description: Ready, OnTime, DrillsOnTime, Pruning, Catalogued, Intact
+                  and Copied.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -582,6 +597,10 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              copies:
+                description: The number of its second copies that are available.
+                format: int32
+                type: integer
               lastDrillTime:
                 description: The latest drill's slot that was run or dropped.
                 format: date-time

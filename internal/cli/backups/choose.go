@@ -129,9 +129,13 @@ func (s search) subjectsOf(schedule *davit.Schedule, sources backup.Blueprints) 
 }
 
 func subjectsOfNewestSet(candidates []*davit.Backup) []davit.Subject {
-	newest := candidates[0].Spec.Origin
+	newest := candidates[0]
 	members := filter(candidates, func(b *davit.Backup) bool {
-		return b.Spec.Origin.Set == newest.Set && b.Spec.Origin.SetUID == newest.SetUID
+		// Each second copy has a set of its own.
+		if b.IsSecondCopy() && newest.IsSecondCopy() {
+			return b.Spec.CopyOf.Set == newest.Spec.CopyOf.Set
+		}
+		return b.Spec.Origin.Set == newest.Spec.Origin.Set && b.Spec.Origin.SetUID == newest.Spec.Origin.SetUID
 	})
 	slices.SortFunc(members, func(x, y *davit.Backup) int {
 		return cmp.Compare(x.Spec.Origin.Action, y.Spec.Origin.Action)
@@ -152,6 +156,9 @@ func (c *choice) addNewest(backups []*davit.Backup) error {
 		return errNoSuchBackup
 	case i < 0:
 		return checkRestorable(backups[0], false)
+	case i > 0 && backup.IsCopyOf(backups[i], backups[0]):
+		c.warnf("%s is the second copy of %s, which cannot be restored: %s",
+			backups[i].Name, backups[0].Name, whyUnusable(backups[0]))
 	case i > 0:
 		c.warnf("%s IS NOT THE NEWEST backup of its data. Newer ones cannot be restored (%d), and the newest is %s: %s",
 			backups[i].Name, i, backups[0].Name, whyUnusable(backups[0]))

@@ -160,6 +160,8 @@ func checkMayGo(guard *backup.Guard, b *davit.Backup, action string) error {
 	switch {
 	case b.IsPinned():
 		return fmt.Errorf("%s is pinned; run davit backups unpin %[1]s first", b.Name)
+	case b.IsLocked(time.Now()) && (!b.Spec.Failed || backup.HasVersions(b)):
+		return fmt.Errorf("%s is %s, and nobody can lift a lock", b.Name, backup.LockOf(b))
 	case user != "":
 		return fmt.Errorf("%s is in use by %s; wait for that set to end", b.Name, user)
 	case action == b.Spec.Subject.Action || action == backup.DrillAction || backup.IsRestore(action):

@@ -114,6 +114,8 @@ func printDescription(out *console.Stream, b view.Backup, retention string) {
 		{Name: "Subject", Value: b.Subject},
 		{Name: "Taken", Value: b.Taken},
 		{Name: "Size", Value: b.Size},
+		{Name: "Encrypted", Value: b.Encrypted},
+		{Name: "Lock", Value: b.Lock},
 		{Name: "Origin", Value: b.Origin},
 		{Name: "Schedule", Value: b.Schedule},
 		{Name: "Set", Value: b.Set},

@@ -16,12 +16,10 @@ import (
 
 	"github.com/davit/davit/internal/backup"
 	"github.com/davit/davit/internal/cli/connect"
-	"github.com/davit/davit/internal/cli/embedded"
 	"github.com/davit/davit/internal/cli/request"
 	"github.com/davit/davit/internal/cli/session"
 	"github.com/davit/davit/internal/cli/view"
 	"github.com/davit/davit/internal/runtime/param"
-	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
@@ -30,7 +28,8 @@ const concurrentImports = 8
 
 type importOptions struct {
 	*session.Session
-	profile, origin string
+	catalogueFlags
+	profile string
 }
 
 func newImportCommand(s *session.Session) *cobra.Command {
@@ -48,7 +47,7 @@ If a record cannot be read, it imports the others and exits with 1.`,
 		RunE:    session.Steps(o.validate, o.run),
 	}
 	cmd.Flags().StringVarP(&o.profile, "profile", "p", "", "the Profile, as `[NAMESPACE/]NAME`")
-	cmd.Flags().StringVar(&o.origin, "origin", "", "import only the backups from this installation")
+	o.catalogueFlags.bind(cmd)
 	session.CompleteFlag(cmd, "profile", s.CompleteProfiles)
 	return cmd
 }
@@ -60,27 +59,32 @@ func (o *importOptions) validate([]string) error {
 	return nil
 }
 
-// catalogue is a store's records, sorted by what an import does with them.
-type catalogue struct {
-	// backups stand for the usable records, each backup once.
-	backups []*davit.Backup
-	// unusable could not be read or understood, and going were being deleted.
-	unusable, going []backup.Found
-}
-
 func (o *importOptions) run(ctx context.Context, _ []string) error {
 	cluster, err := o.Connect(ctx)
 	if err != nil {
 		return err
 	}
-	records, err := o.readCatalogue(ctx, cluster)
+	ref, err := request.Reference(o.profile, cluster.Namespace)
+	if err != nil {
+		return session.UsageErrorf("--profile: %w", err)
+	}
+	profile, err := param.ReadProfile(ctx, param.APIReader{Client: cluster.Dynamic}, ref)
 	if err != nil {
 		return err
 	}
-	wanted, err := ofOrigin(records.backups, o.origin)
+	records, err := o.readCatalogue(ctx, cluster, ref, profile)
 	if err != nil {
 		return err
 	}
+	if err := o.importCatalogue(ctx, cluster, &records); err != nil {
+		return err
+	}
+	return records.err()
+}
+
+// importCatalogue adds the records that the API server refuses to the unusable ones.
+func (o *importOptions) importCatalogue(ctx context.Context, cluster *connect.Cluster, records *catalogue) error {
+	wanted := records.backups
 	listed, err := List(ctx, cluster, "")
 	if err != nil {
 		return err
@@ -100,66 +104,11 @@ func (o *importOptions) run(ctx context.Context, _ []string) error {
 	if err != nil {
 		return err
 	}
-	for _, found := range records.going {
-		o.Messages.Warnf("skipped %s: its deletion had begun, so its data may be gone", found.Path)
-	}
-	unusable := slices.Concat(records.unusable, refused)
-	for _, found := range unusable {
-		o.Messages.Warnf("skipped %s: %v", found.Path, found.Err)
-	}
+	records.unusable = append(records.unusable, refused...)
+	records.warn(o.Messages)
 	o.Messages.Linef("%d imported, %d already here, %d skipped, of the records under %s/.",
-		len(due)-len(refused), len(wanted)-len(due), len(unusable)+len(records.going), backup.Folder)
-	if len(unusable) > 0 {
-		return fmt.Errorf("the list may lack the newest backup, since %d of the records could not be used; "+
-			"mend or remove those, and import again", len(unusable))
-	}
+		len(due)-len(refused), len(wanted)-len(due), len(records.unusable)+len(records.going), backup.Folder)
 	return nil
-}
-
-func (o *importOptions) readCatalogue(ctx context.Context, cluster *connect.Cluster) (catalogue, error) {
-	ref, err := request.Reference(o.profile, cluster.Namespace)
-	if err != nil {
-		return catalogue{}, session.UsageErrorf("--profile: %w", err)
-	}
-	profile, err := param.ReadProfile(ctx, param.APIReader{Client: cluster.Dynamic}, ref)
-	if err != nil {
-		return catalogue{}, err
-	}
-	store, err := embedded.OpenStore(ctx, cluster, profile)
-	if err != nil {
-		return catalogue{}, err
-	}
-	records, err := backup.ReadAll(ctx, store)
-	if err != nil {
-		return catalogue{}, err
-	}
-	return sortRecords(records, cluster.Namespace, ref, profile.Location), nil
-}
-
-func sortRecords(
-	records []backup.Found, namespace string, profile v1alpha1.ObjectReference, where v1alpha1.Location,
-) catalogue {
-	// A backup can have a record in each format, and the later format knows more.
-	slices.SortStableFunc(records, func(x, y backup.Found) int { return y.Record.Version - x.Record.Version })
-	var sorted catalogue
-	seen := map[string]bool{}
-	for _, found := range records {
-		if found.Err != nil {
-			sorted.unusable = append(sorted.unusable, found)
-			continue
-		}
-		b := found.Backup(namespace, profile, where)
-		switch {
-		case seen[backup.Identity(b)]:
-		case backup.IsGoing(b):
-			sorted.going = append(sorted.going, found)
-		default:
-			b.Labels[davit.ImportedLabel] = "true"
-			sorted.backups = append(sorted.backups, b)
-		}
-		seen[backup.Identity(b)] = true
-	}
-	return sorted
 }
 
 // isHalfImported reports whether an import created the Backup, and did not get to write its status.

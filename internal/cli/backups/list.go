@@ -166,11 +166,11 @@ func tableOf(backups []*davit.Backup, withNamespace bool, now time.Time) [][]str
 		if withOrigin {
 			cells = append(cells, row.Origin)
 		}
-		return append(cells, row.State, row.Age, console.Cell(row.Size), row.Proof, row.Note)
+		return append(cells, row.State, row.Age, console.Cell(row.Size), row.Encrypted, row.Proof, row.Note)
 	}
 	rows := [][]string{cells(view.BackupRow{
 		Namespace: "NAMESPACE", Name: "NAME", Target: "TARGET", Origin: "ORIGIN", State: "STATE",
-		Age: "AGE", Size: "SIZE", Proof: "PROOF", Note: "NOTE",
+		Age: "AGE", Size: "SIZE", Encrypted: "ENCRYPTED", Proof: "PROOF", Note: "NOTE",
 	})}
 	for _, b := range backups {
 		rows = append(rows, cells(view.BackupRowOf(b, now)))

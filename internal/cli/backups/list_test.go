@@ -65,8 +65,8 @@ func (*Suite) TestTheOriginIsShownWhereANamespaceHasSeveral(c *check.C) {
 	imported := made("b", "a", 2, from("there", davit.CustodyImported))
 	both := list(made("a", "a", 1), imported)
 	c.Check(strings.Join(tableOf(both, false, now)[0], " "), check.Equals,
-		"NAME TARGET ORIGIN STATE AGE SIZE PROOF NOTE")
+		"NAME TARGET ORIGIN STATE AGE SIZE ENCRYPTED PROOF NOTE")
 	imported.Namespace = "other"
 	c.Check(strings.Join(tableOf(both, true, now)[0], " "), check.Equals,
-		"NAMESPACE NAME TARGET STATE AGE SIZE PROOF NOTE")
+		"NAMESPACE NAME TARGET STATE AGE SIZE ENCRYPTED PROOF NOTE")
 }

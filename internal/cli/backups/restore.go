@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/davit/davit/internal/cli/connect"
 	"github.com/davit/davit/internal/cli/console"
@@ -17,7 +16,6 @@ import (
 	"github.com/davit/davit/internal/cli/session"
 	"github.com/davit/davit/internal/cli/sets"
 	"github.com/davit/davit/internal/engine"
-	"github.com/davit/davit/internal/runtime/param"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
@@ -31,6 +29,11 @@ type restoreOptions struct {
 	before, action, to  string
 	latest, force       bool
 	yes, dryRun, detach bool
+	// These are for a restore without an operator.
+	embedded, trustUnsigned bool
+	kit                     string
+	settings                []string
+	from                    source
 }
 
 // NewRestoreCommand returns davit restore.
@@ -51,7 +54,8 @@ TIME is 2026-03-01T14:30:00Z, or in this machine's zone "2026-03-01 14:30" or
 		Example: `  davit restore nightly-20260301-023000 -n kanister
   davit restore --latest --schedule nightly --to statefulset/staging/db \
     --secret postgres=staging/db
-  davit restore --before "2026-03-01 14:30" --dry-run`,
+  davit restore --before "2026-03-01 14:30" --dry-run
+  davit restore --latest --embedded --kit store.kit.yaml --set kandoImage=davit:1`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeBackups(s),
 		RunE:              session.Steps(o.validate, o.run),
@@ -70,6 +74,10 @@ TIME is 2026-03-01T14:30:00Z, or in this machine's zone "2026-03-01 14:30" or
 	flags.BoolVar(&o.force, "force", false, "try a named backup although it is lost")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "check and show the plan and the phases, and run nothing")
 	flags.BoolVarP(&o.detach, "detach", "d", false, "create the set, and do not follow it")
+	flags.BoolVar(&o.embedded, "embedded", false, "restore in this process, with no operator; needs --kit")
+	flags.StringVar(&o.kit, "kit", "", "with --embedded: the recovery kit's `FILE`")
+	trustFlag(cmd, &o.trustUnsigned)
+	sets.SettingsFlag(cmd, &o.settings)
 	session.YesFlag(cmd, &o.yes)
 	o.format = session.OutputFlag(cmd)
 	session.CompleteFlag(cmd, "schedule", completeFrom(s, schedulesOf))
@@ -88,6 +96,12 @@ func (o *restoreOptions) validate(args []string) error {
 		return errors.New("--force needs a backup's name, since --latest and --before take no lost one")
 	case o.action == "" || strings.Contains(o.action, "/"):
 		return errors.New("--action takes the name of an action of the Blueprint")
+	case o.embedded != (o.kit != ""):
+		return errors.New("give both --embedded and --kit; with an operator, run davit recover first")
+	case !o.embedded && (o.trustUnsigned || len(o.settings) > 0):
+		return errors.New("--trust-unsigned and --set need --embedded")
+	case o.embedded && o.detach:
+		return errors.New("--detach needs an operator")
 	case o.before == "":
 		return nil
 	}
@@ -108,7 +122,14 @@ func (o *restoreOptions) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	planned, previewErr := planRestore(ctx, cluster, set)
+	e, previewErr := o.newEngine(ctx, cluster)
+	if previewErr != nil && o.embedded {
+		return previewErr
+	}
+	planned := restorePlan{set: set, sources: o.blueprints(ctx, cluster), secrets: &secretNoter{}}
+	if previewErr == nil {
+		planned, previewErr = planRestore(ctx, *e, set)
+	}
 	planned.print(o.planStream(), chosen.backups)
 	// These come last, so that they stand next to the question.
 	for _, warning := range chosen.warnings {
@@ -124,6 +145,10 @@ func (o *restoreOptions) run(ctx context.Context, args []string) error {
 	if !o.Confirm("Restore?", o.yes) {
 		return errors.New("nothing was restored; answer y, or add --yes")
 	}
+	if o.embedded {
+		_, err := sets.RunEmbedded(ctx, o.Session, e, set, sets.LaunchOptions{Format: *o.format}, chosen.backups...)
+		return err
+	}
 	// Retention went on while the question stood.
 	for _, b := range chosen.backups {
 		latest, err := readAgain(ctx, cluster, b)
@@ -135,6 +160,18 @@ func (o *restoreOptions) run(ctx context.Context, args []string) error {
 		}
 	}
 	return sets.Launch(ctx, o.Session, cluster, set, sets.LaunchOptions{Format: *o.format, Detach: o.detach})
+}
+
+// newEngine returns the engine that previews the restore, and with --embedded runs it.
+func (o *restoreOptions) newEngine(ctx context.Context, cluster *connect.Cluster) (*engine.Engine, error) {
+	if o.embedded {
+		return sets.EmbeddedEngine(ctx, cluster, o.from.reader(), o.settings)
+	}
+	return sets.PreviewEngine(ctx, cluster, o.from.reader())
+}
+
+func (o *restoreOptions) blueprints(ctx context.Context, cluster *connect.Cluster) *request.Blueprints {
+	return request.NewBlueprints(ctx, o.from.reader(), cluster.Namespace)
 }
 
 // planStream is stdout only where the plan is the command's result.
@@ -154,23 +191,35 @@ func (o *restoreOptions) printPhases(set *v1alpha1.ActionSet, previews []engine.
 }
 
 func (o *restoreOptions) choose(ctx context.Context, args []string) (*connect.Cluster, choice, error) {
-	cluster, named, err := open(ctx, o.Session, args...)
+	cluster, err := o.Connect(ctx)
 	if err != nil {
 		return nil, choice{}, err
 	}
+	o.from = listedSource{cluster}
+	listing := o.Suggestion("backups")
+	if o.embedded {
+		listing = o.Suggestion("recover", o.kit, "--embedded")
+		o.from, err = catalogueFlags{trustUnsigned: o.trustUnsigned}.openKit(ctx, o.Session, cluster, o.kit)
+	}
 	var chosen choice
-	if len(args) > 0 {
-		chosen, err = o.chooseNamed(cluster, args[0], named)
-	} else {
+	switch {
+	case err != nil:
+	case len(args) > 0:
+		chosen, err = o.chooseNamed(ctx, cluster, args[0])
+	default:
 		chosen, err = o.chooseNewest(ctx, cluster)
 	}
-	if errors.Is(err, errNoSuchBackup) {
-		err = fmt.Errorf("%w; see %s", err, o.Suggestion("backups"))
+	if errors.Is(err, errNoSuchBackup) || errors.Is(err, request.ErrNoBackup) {
+		err = fmt.Errorf("%w; see %s", err, listing)
 	}
 	return cluster, chosen, err
 }
 
-func (o *restoreOptions) chooseNamed(cluster *connect.Cluster, name string, named []*davit.Backup) (choice, error) {
+func (o *restoreOptions) chooseNamed(ctx context.Context, cluster *connect.Cluster, name string) (choice, error) {
+	named, err := o.from.named(ctx, name)
+	if err != nil {
+		return choice{}, err
+	}
 	target, err := spellTarget(cluster, o.search.target, named)
 	if err != nil {
 		return choice{}, err
@@ -192,7 +241,7 @@ func (o *restoreOptions) chooseNamed(cluster *connect.Cluster, name string, name
 }
 
 func (o *restoreOptions) chooseNewest(ctx context.Context, cluster *connect.Cluster) (choice, error) {
-	all, err := List(ctx, cluster, "")
+	all, err := o.from.all(ctx)
 	if err != nil {
 		return choice{}, err
 	}
@@ -205,11 +254,11 @@ func (o *restoreOptions) chooseNewest(ctx context.Context, cluster *connect.Clus
 	if err != nil {
 		return choice{}, err
 	}
-	schedule, err := findSchedule(ctx, cluster, candidates[0].Spec.Origin.Schedule)
-	if err != nil && !apierrors.IsForbidden(err) {
+	schedule, err := o.from.schedule(ctx, candidates[0].Spec.Origin.Schedule)
+	if err != nil {
 		return choice{}, err
 	}
-	chosen, err := wanted.choose(candidates, schedule, NewBlueprints(ctx, cluster).Find)
+	chosen, err := wanted.choose(candidates, schedule, o.blueprints(ctx, cluster).Source)
 	chosen.noteUnscheduled(filter(all, wanted.isInTime))
 	return chosen, err
 }
@@ -231,7 +280,7 @@ func (o *restoreOptions) newSet(
 	if err != nil {
 		return nil, session.UsageErrorf("%w", err)
 	}
-	reader := param.APIReader{Client: cluster.Dynamic}
+	reader := o.from.reader()
 	set, refusal := o.inputs.NewSetFrom(ctx, cluster, reader, wanted, parent)
 	var actions []v1alpha1.ActionSpec
 	if refusal == nil {

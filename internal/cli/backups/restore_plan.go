@@ -15,7 +15,6 @@ import (
 
 	"github.com/davit/davit/internal/backup"
 	"github.com/davit/davit/internal/base/redact"
-	"github.com/davit/davit/internal/cli/connect"
 	"github.com/davit/davit/internal/cli/console"
 	"github.com/davit/davit/internal/cli/request"
 	"github.com/davit/davit/internal/cli/sets"
@@ -30,6 +29,14 @@ import (
 // findMissing names every object that the actions need and that does not exist.
 // What the user may not read is left to the operator.
 func findMissing(ctx context.Context, reader param.Reader, namespace string, actions []v1alpha1.ActionSpec) error {
+	missing := whatIsMissing(ctx, reader, namespace, actions)
+	if len(missing) == 0 {
+		return nil
+	}
+	return errors.New("the restore lacks:\n  " + strings.Join(missing, "\n  "))
+}
+
+func whatIsMissing(ctx context.Context, reader param.Reader, namespace string, actions []v1alpha1.ActionSpec) []string {
 	var missing []string
 	note := func(format string, args ...any) {
 		line := fmt.Sprintf(format, args...)
@@ -65,10 +72,7 @@ func findMissing(ctx context.Context, reader param.Reader, namespace string, act
 			}
 		}
 	}
-	if len(missing) == 0 {
-		return nil
-	}
-	return errors.New("the restore lacks:\n  " + strings.Join(missing, "\n  "))
+	return missing
 }
 
 var objectResources = map[string]schema.GroupVersionResource{"Secret": param.Secrets, "ConfigMap": param.ConfigMaps}
@@ -83,18 +87,14 @@ type restorePlan struct {
 }
 
 // planRestore returns as much of the plan as can be told, also with an error.
-func planRestore(ctx context.Context, cluster *connect.Cluster, set *v1alpha1.ActionSet) (restorePlan, error) {
-	reader := param.APIReader{Client: cluster.Dynamic}
+func planRestore(ctx context.Context, e engine.Engine, set *v1alpha1.ActionSet) (restorePlan, error) {
 	planned := restorePlan{
 		set:     set,
-		sources: request.NewBlueprints(ctx, reader, set.Namespace),
-		secrets: &secretNoter{Reader: reader, names: map[string]bool{}},
-	}
-	e, err := sets.PreviewEngine(ctx, cluster, reader)
-	if err != nil {
-		return planned, err
+		sources: request.NewBlueprints(ctx, e.Reader, set.Namespace),
+		secrets: &secretNoter{Reader: e.Reader, names: map[string]bool{}},
 	}
 	e.Reader = planned.secrets
+	var err error
 	planned.previews, err = e.Preview(ctx, set)
 	return planned, err
 }

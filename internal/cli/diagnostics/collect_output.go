@@ -106,7 +106,7 @@ func (d *destination) openProfile(
 	if err != nil {
 		return nil, err
 	}
-	return profile.OpenStore(ctx, options)
+	return profile.OpenContent(ctx, options)
 }
 
 // finish gives a zip its name only once it is whole.

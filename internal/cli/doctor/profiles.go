@@ -30,7 +30,8 @@ actions:
         args:
           image: &image "{{ .Options.image }}"
           command:
-            [kando, location, push, --path, &path "{{ .Options.path }}", --sha256-output, sum, --, kando, --version]
+            [kando, location, push, --path, &path "{{ .Options.path }}", --no-lock, --sha256-output, sum,
+             --, kando, --version]
           podOverride: &pod
             securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
             containers:

@@ -1,7 +1,6 @@
 package embedded
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"sync"
@@ -27,6 +26,8 @@ const recordTimeout = 30 * time.Second
 type recorder struct {
 	routes *transport.Transport
 	reader param.Reader
+	// known are backups whose records the caller has read.
+	known []*davit.Backup
 
 	mu    sync.Mutex
 	notes []string
@@ -36,10 +37,14 @@ func (*recorder) KeepsOrigin(set *v1alpha1.ActionSet, action string, source *v1a
 	return backup.MayBackUp(set, action, source)
 }
 
-// Begin refuses to delete a backup that is pinned in the namespace or in the catalogue.
-// Neither need exist, nor be within the user's reach.
+// Begin tells an action of a known backup. It refuses to delete one that is pinned in the namespace
+// or in the catalogue. Neither need exist, nor be within the user's reach.
 func (r *recorder) Begin(ctx context.Context, action engine.ActionRef) (engine.Briefing, error) {
 	if backup.PurposeOf(action.Set, action.Spec.Name) != backup.Deletes {
+		named := backup.NamedBy(action.Set, action.Index)
+		if matches := backup.Match(r.known, named, action.Spec, action.Location); len(matches) > 0 {
+			return backup.BriefingOf(matches[0]), nil
+		}
 		return engine.Briefing{}, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, recordTimeout)
@@ -74,7 +79,7 @@ func (r *recorder) catalogued(ctx context.Context, ref *v1alpha1.ObjectReference
 	if err != nil {
 		return nil
 	}
-	records, _ := backup.ReadAll(ctx, store)
+	records, _ := store.ReadAll(ctx)
 	var backups []*davit.Backup
 	for _, found := range records {
 		if found.Err == nil {
@@ -84,13 +89,13 @@ func (r *recorder) catalogued(ctx context.Context, ref *v1alpha1.ObjectReference
 	return backups
 }
 
-func (r *recorder) open(ctx context.Context, ref v1alpha1.ObjectReference) (location.Store, v1alpha1.Location, error) {
+func (r *recorder) open(ctx context.Context, ref v1alpha1.ObjectReference) (backup.Store, v1alpha1.Location, error) {
 	profile, err := param.ReadProfile(ctx, r.reader, ref)
 	if err != nil {
-		return nil, v1alpha1.Location{}, err
+		return backup.Store{}, v1alpha1.Location{}, err
 	}
 	store, err := profile.OpenStore(ctx, location.Options{Transport: r.routes})
-	return store, profile.Location, err
+	return backup.StoreOf(store, profile), profile.Location, err
 }
 
 func (*recorder) CheckDelete(context.Context, engine.ActionRef, v1alpha1.Receipt) error { return nil }
@@ -120,7 +125,7 @@ func (r *recorder) End(
 	}
 	backup.Admit(b)
 	note := fmt.Sprintf("The backup %s is in the store's catalogue, and davit backups import lists it.", b.Name)
-	if err := r.write(ctx, b); err != nil {
+	if err := r.write(ctx, b, source); err != nil {
 		note = fmt.Sprintf("Warning: the backup %s has no record in the store's catalogue, so no import lists it: %v",
 			b.Name, err)
 	}
@@ -130,7 +135,7 @@ func (r *recorder) End(
 	return nil, nil
 }
 
-func (r *recorder) write(ctx context.Context, b *davit.Backup) error {
+func (r *recorder) write(ctx context.Context, b *davit.Backup, source *v1alpha1.Blueprint) error {
 	ctx, cancel := context.WithTimeout(ctx, recordTimeout)
 	defer cancel()
 	store, where, err := r.open(ctx, *b.Spec.Inputs.Profile)
@@ -140,9 +145,5 @@ func (r *recorder) write(ctx context.Context, b *davit.Backup) error {
 	if err := backup.CheckLocation(b, &where); err != nil {
 		return err
 	}
-	text, err := backup.EncodeRecord(b, "")
-	if err != nil {
-		return err
-	}
-	return store.Put(ctx, backup.RecordPath(b), bytes.NewReader(text))
+	return store.WriteRecord(ctx, b, "", backup.DefinitionsOf(source, nil))
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/davit/davit/internal/runtime/owner"
 	"github.com/davit/davit/internal/runtime/param"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
 // NewEngine returns an engine that logs nowhere. The overrides win over davit-config.
@@ -95,15 +96,15 @@ func readConfig(ctx context.Context, reader param.Reader, namespace string, into
 }
 
 // Run takes the set to its end and returns it. The end of ctx cancels the set,
-// whose deferPhases and cleanup still run.
+// whose deferPhases and cleanup still run. An action on a known backup is checked against its receipts.
 func Run(
-	ctx context.Context, e engine.Engine, set *v1alpha1.ActionSet, viewer follow.Viewer,
+	ctx context.Context, e engine.Engine, set *v1alpha1.ActionSet, viewer follow.Viewer, known ...*davit.Backup,
 ) (*v1alpha1.ActionSet, error) {
 	set = set.DeepCopy()
 	set.UID, set.CreationTimestamp = owner.NewEmbeddedUID(), metav1.Now()
 	store := &memory{set: set, viewer: viewer}
 	e.Log = logging.New(&entries{set: set.Name, viewer: viewer}, nil)
-	records := &recorder{reader: e.Reader, routes: e.Config().Transport}
+	records := &recorder{reader: e.Reader, routes: e.Config().Transport, known: known}
 	e.Inventory = records
 	run := e.NewRun(set, store)
 	defer context.AfterFunc(ctx, func() {

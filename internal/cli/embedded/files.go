@@ -90,6 +90,16 @@ func asStored(object manifest.Object, resource schema.GroupVersionResource) (*un
 	return &unstructured.Unstructured{Object: fields}, err
 }
 
+// Add holds one more object, as if a file had it.
+func (f *Files) Add(resource schema.GroupVersionResource, object runtime.Object) {
+	if f.stored == nil {
+		f.stored = map[schema.GroupVersionResource][]*unstructured.Unstructured{}
+	}
+	// Each of the API's types converts.
+	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+	f.stored[resource] = append(f.stored[resource], &unstructured.Unstructured{Object: fields})
+}
+
 // Blueprints lists the names of the Blueprints.
 func (f *Files) Blueprints() []string {
 	var names []string

@@ -12,15 +12,13 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/davit/davit/blueprints"
+	"github.com/davit/davit/internal/backup"
 	cr "github.com/davit/davit/pkg/apis/cr/v1alpha1"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
 const (
-	blueprint = blueprints.Prefix + "backups"
-	// The options of its actions.
-	podNamespaceOption   = "podNamespace"
+	// The options of the actions of builtin/backups.
 	passwordSecretOption = "passwordSecret"
 	passwordKeyOption    = "passwordKey"
 	snapshotsOption      = "snapshots"
@@ -41,40 +39,18 @@ func (a Access) Action(name string, b *davit.Backup) (cr.ActionSpec, error) {
 	if profile == nil {
 		return cr.ActionSpec{}, fmt.Errorf("%s was made without a Profile, so Davit has no way to its data", b.Name)
 	}
-	action := cr.ActionSpec{
-		Name:      name,
-		Blueprint: blueprint,
-		Object: cr.ObjectReference{
-			Kind: "Profile", Group: cr.GroupVersion.Group, APIVersion: cr.GroupVersion.Version, Resource: "profiles",
-			Namespace: profile.Namespace, Name: profile.Name,
-		},
-		Profile: profile,
-		Options: map[string]string{},
-	}
-	// An account or a volume that the backup's pods were given may be their way to the store.
-	own := b.Spec.Inputs.PodOverride
-	if own["serviceAccountName"] != nil || own["volumes"] != nil {
-		action.PodOverride = own
-		action.Options[podNamespaceOption] = namespaceOf(b.Spec.Inputs.Object)
-	}
+	action := backup.ListedAction(name, b, *profile)
 	if a.PodOverride != nil {
 		action.PodOverride = a.PodOverride
 	}
 	if a.PodNamespace != "" {
-		action.Options[podNamespaceOption] = a.PodNamespace
+		action.Options[backup.PodNamespaceOption] = a.PodNamespace
 	}
 	if a.Password != nil {
 		action.Options[passwordSecretOption] = a.Password.Secret.Namespace + "/" + a.Password.Secret.Name
 		action.Options[passwordKeyOption] = a.Password.Key
 	}
 	return action, nil
-}
-
-func namespaceOf(target cr.ObjectReference) string {
-	if target.Namespace == "" && strings.EqualFold(target.Kind, "Namespace") {
-		return target.Name
-	}
-	return target.Namespace
 }
 
 // NewSet returns a set that the operator deletes some time after it has finished.

@@ -58,7 +58,7 @@ func Open(
 	if err != nil {
 		return nil, err
 	}
-	p := &Pod{cluster: cluster, namespace: cmp.Or(action.Options[podNamespaceOption], cluster.Namespace)}
+	p := &Pod{cluster: cluster, namespace: cmp.Or(action.Options[backup.PodNamespaceOption], cluster.Namespace)}
 	for _, part := range parts {
 		if part.IsVolume() {
 			p.snapshots = append(p.snapshots, part.Receipt)

@@ -55,7 +55,7 @@ func FindBackups(ctx context.Context, cluster *connect.Cluster, names ...string)
 		if err != nil {
 			return nil, err
 		}
-		return backupsOfSet(all, name)
+		return BackupsOfSet(all, name)
 	}
 	var named []*davit.Backup
 	seen := map[string]bool{}
@@ -78,9 +78,9 @@ func FindBackups(ctx context.Context, cluster *connect.Cluster, names ...string)
 	return named, nil
 }
 
-// backupsOfSet returns the Backups of one set, in the order of its actions. Two clusters give
+// BackupsOfSet returns the Backups of one set, in the order of its actions. Two clusters give
 // their sets the same names, so it refuses a name that several runs had.
-func backupsOfSet(all []*davit.Backup, set string) ([]*davit.Backup, error) {
+func BackupsOfSet(all []*davit.Backup, set string) ([]*davit.Backup, error) {
 	found := slices.DeleteFunc(slices.Clone(all), func(b *davit.Backup) bool { return b.Spec.Origin.Set != set })
 	slices.SortStableFunc(found, func(x, y *davit.Backup) int {
 		return cmp.Compare(x.Spec.Origin.Action, y.Spec.Origin.Action)

@@ -104,7 +104,7 @@ func ParentOfBackups(backups []*davit.Backup) (Parent, error) {
 
 // ParentOfSaved takes the Backups of a file, which must be those of one set.
 func ParentOfSaved(backups []*davit.Backup) (Parent, error) {
-	ofOne, err := backupsOfSet(backups, backups[0].Spec.Origin.Set)
+	ofOne, err := BackupsOfSet(backups, backups[0].Spec.Origin.Set)
 	if err != nil || len(ofOne) < len(backups) {
 		return Parent{}, errors.New(
 			"--from: the file holds Backups of several sets; save one with davit backups describe NAME -o yaml")

@@ -49,10 +49,10 @@ func (*ParentSuite) TestASetStandsForItsBackupsOfOneRun(c *check.C) {
 	all := []*davit.Backup{
 		of("s-1", "s", "u", 1), of("s-0", "s", "u", 0), of("t-0", "t", "v", 0), of("t-1", "t", "w", 1),
 	}
-	found, err := backupsOfSet(all, "s")
+	found, err := BackupsOfSet(all, "s")
 	c.Assert(err, check.IsNil)
 	c.Check(NamesOf(found), check.DeepEquals, []string{"s-0", "s-1"})
-	_, err = backupsOfSet(all, "t")
+	_, err = BackupsOfSet(all, "t")
 	c.Check(err, check.ErrorMatches, "several sets had the name t.*t-0, t-1")
 	_, err = ParentOfSaved(all)
 	c.Check(err, check.ErrorMatches, ".*Backups of several sets.*")

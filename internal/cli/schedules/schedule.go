@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/davit/davit/internal/cli/backups"
 	"github.com/davit/davit/internal/cli/connect"
 	"github.com/davit/davit/internal/cli/console"
+	"github.com/davit/davit/internal/cli/request"
 	"github.com/davit/davit/internal/cli/session"
 	"github.com/davit/davit/internal/cli/sets"
 	"github.com/davit/davit/internal/cli/view"
@@ -82,6 +84,7 @@ type createOptions struct {
 	*session.Session
 	drill       string
 	drillTarget string
+	copyTo      string
 	dryRun      bool
 	unchecked   bool
 	format      *console.Format
@@ -112,6 +115,8 @@ func newScheduleCreateCommand(s *session.Session) *cobra.Command {
 		"let retention remove the imported backups of this name")
 	flags.StringVar(&o.drill, "drill", "", "when to rehearse a restore, as a cron `LINE`")
 	flags.StringVar(&o.drillTarget, "drill-target", "", "the drill's `TARGET` (default: the namespace of -n)")
+	flags.StringVar(&o.copyTo, "copy-to", "", "the Profile for a second copy of each backup, as `[NAMESPACE/]NAME`")
+	session.CompleteFlag(cmd, "copy-to", s.CompleteProfiles)
 	flags.BoolVar(&o.dryRun, "dry-run", false, "check and print the Schedule, and create nothing")
 	flags.BoolVar(&o.unchecked, "skip-checks", false, "create it even if its sets cannot launch yet")
 	o.retention = retentionFlags(cmd)
@@ -147,6 +152,9 @@ func (o *createOptions) run(ctx context.Context, args []string) error {
 		}
 		o.spec.Drill.Object = &where.Targets[0]
 	}
+	if err := o.readCopyTo(ctx, cluster); err != nil {
+		return err
+	}
 	created := &davit.Schedule{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: args[0]}, Spec: o.spec}
 	sources := backups.NewBlueprints(ctx, cluster)
 	checked := plan.New(created, sources.Find)
@@ -170,6 +178,28 @@ func (o *createOptions) run(ctx context.Context, args []string) error {
 		o.Messages.Linef("The first run is at %s.", checked.BackupTimes.Next(time.Now()).Format(time.RFC3339))
 	}
 	return printSchedule(o.Session, *o.format, created, "created")
+}
+
+func (o *createOptions) readCopyTo(ctx context.Context, cluster *connect.Cluster) error {
+	if o.copyTo == "" {
+		return nil
+	}
+	ref, err := request.Reference(o.copyTo, cluster.Namespace)
+	if err != nil {
+		return session.UsageErrorf("--copy-to: %w", err)
+	}
+	o.spec.CopyTo = &davit.ProfileReference{Name: ref.Name}
+	if ref.Namespace != cluster.Namespace {
+		o.spec.CopyTo.Namespace = ref.Namespace
+	}
+	if own := o.spec.ActionSetTemplate.Spec.Actions[0].Profile; own == nil || *own == ref {
+		return session.UsageErrorf("--copy-to needs --profile, and must name another Profile than that")
+	}
+	_, err = cluster.Profiles(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) && !o.unchecked {
+		return fmt.Errorf("--copy-to: %w", connect.Explain(err, ref.Namespace))
+	}
+	return nil
 }
 
 // checkSchedule finds now what would fail the first slot.

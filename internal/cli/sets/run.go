@@ -71,7 +71,7 @@ this process runs the phases with your rights, and Ctrl-C cancels them.`,
 	flags.BoolVar(&o.embedded, "embedded", false, "run in this process, with no operator")
 	flags.StringArrayVarP(&o.files, "filename", "f", nil,
 		"Blueprints, Profiles, Secrets and ConfigMaps: a `FILE`, folder or -")
-	flags.StringArrayVar(&o.settings, "set", nil, "a setting for --embedded, as `KEY=VALUE`")
+	SettingsFlag(cmd, &o.settings)
 	flags.StringVar(&o.save, "save", "", "write the finished set to a new `FILE`")
 	o.format = session.OutputFlag(cmd)
 	session.CompleteFlag(cmd, "from", completeSets(s, inState(v1alpha1.StateComplete)))

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/spf13/cobra"
+
 	"github.com/davit/davit/internal/cli/connect"
 	"github.com/davit/davit/internal/cli/embedded"
 	"github.com/davit/davit/internal/cli/follow"
@@ -15,16 +17,29 @@ import (
 	"github.com/davit/davit/internal/engine"
 	"github.com/davit/davit/internal/runtime/param"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
-func (o *runOptions) embeddedEngine(
-	ctx context.Context, cluster *connect.Cluster, reader param.Reader,
+// SettingsFlag gives a command --set, for EmbeddedEngine.
+func SettingsFlag(cmd *cobra.Command, settings *[]string) {
+	cmd.Flags().StringArrayVar(settings, "set", nil, "with --embedded: a setting of davit-config, as `KEY=VALUE`")
+}
+
+// EmbeddedEngine returns the engine of --embedded, with the values of --set.
+func EmbeddedEngine(
+	ctx context.Context, cluster *connect.Cluster, reader param.Reader, set []string,
 ) (*engine.Engine, error) {
-	settings, err := request.Pairs(o.settings)
+	settings, err := request.Pairs(set)
 	if err != nil {
 		return nil, session.UsageErrorf("--set: %w", err)
 	}
 	return embedded.NewEngine(ctx, cluster, reader, settings)
+}
+
+func (o *runOptions) embeddedEngine(
+	ctx context.Context, cluster *connect.Cluster, reader param.Reader,
+) (*engine.Engine, error) {
+	return EmbeddedEngine(ctx, cluster, reader, o.settings)
 }
 
 // runEmbedded is --embedded.
@@ -35,29 +50,38 @@ func (o *runOptions) runEmbedded(
 	if err != nil {
 		return err
 	}
-	// A closed pipe must not end the process before the deferPhase.
-	signal.Ignore(syscall.SIGPIPE)
-	interrupted, stop := session.Interruptible(ctx)
-	defer stop()
-	o.Messages.Linef("actionset/%s runs in this process", set.Name)
-	display := follow.NewDisplay(o.Messages, set)
-	set, err = embedded.Run(interrupted, *e, set, display)
-	display.Close()
-	if err != nil {
-		return err
-	}
-	err = conclude(o.Session, set, display.Failure(), options)
-	switch view.ReasonOf(set) {
-	case v1alpha1.ReasonCancelled:
-		return &session.ExitError{Code: session.ExitInterrupted}
-	case v1alpha1.ReasonForbidden:
-		o.Messages.Linef("In an embedded run the operator is you: grant the right to the user of your kubeconfig.")
-	default:
-	}
+	set, err = RunEmbedded(ctx, o.Session, e, set, options)
 	if err == nil {
 		o.suggestEmbeddedRestore(ctx, reader, set)
 	}
 	return err
+}
+
+// RunEmbedded is Launch in this process. It returns the finished set.
+func RunEmbedded(
+	ctx context.Context, s *session.Session, e *engine.Engine, set *v1alpha1.ActionSet, options LaunchOptions,
+	known ...*davit.Backup,
+) (*v1alpha1.ActionSet, error) {
+	// A closed pipe must not end the process before the deferPhase.
+	signal.Ignore(syscall.SIGPIPE)
+	interrupted, stop := session.Interruptible(ctx)
+	defer stop()
+	s.Messages.Linef("actionset/%s runs in this process", set.Name)
+	display := follow.NewDisplay(s.Messages, set)
+	set, err := embedded.Run(interrupted, *e, set, display, known...)
+	display.Close()
+	if err != nil {
+		return nil, err
+	}
+	err = conclude(s, set, display.Failure(), options)
+	switch view.ReasonOf(set) {
+	case v1alpha1.ReasonCancelled:
+		return set, &session.ExitError{Code: session.ExitInterrupted}
+	case v1alpha1.ReasonForbidden:
+		s.Messages.Linef("In an embedded run the operator is you: grant the right to the user of your kubeconfig.")
+	default:
+	}
+	return set, err
 }
 
 func (o *runOptions) suggestEmbeddedRestore(ctx context.Context, reader param.Reader, set *v1alpha1.ActionSet) {

@@ -23,6 +23,7 @@ type BackupRow struct {
 	State     string `json:"state"`
 	Age       string `json:"age"`
 	Size      string `json:"size,omitempty"`
+	Encrypted string `json:"encrypted"`
 	Proof     string `json:"proof"`
 	Note      string `json:"note,omitempty"`
 }
@@ -37,13 +38,16 @@ func BackupRowOf(b *davit.Backup, now time.Time) BackupRow {
 		State:     StateOf(b),
 		Age:       Age(b.Spec.StartTime.Time, now),
 		Proof:     proofOf(b.Status.Proof, now),
-		Note:      noteOf(b),
+		Encrypted: cmp.Or(encryptions[b.Spec.Encryption], "no"),
+		Note:      noteOf(b, now),
 	}
 	if b.Spec.Size > 0 {
 		row.Size = Size(b.Spec.Size)
 	}
 	return row
 }
+
+var encryptions = map[davit.EncryptionState]string{davit.EncryptionFull: "yes", davit.EncryptionUnknown: "unknown"}
 
 // Unchecked is the state of a Backup that the operator has not looked at yet.
 const Unchecked = "Unchecked"
@@ -74,7 +78,7 @@ func proofOf(proof *davit.Proof, now time.Time) string {
 	return fmt.Sprintf("FAILED %s ago", Age(proof.Time.Time, now))
 }
 
-func noteOf(b *davit.Backup) string {
+func noteOf(b *davit.Backup, now time.Time) string {
 	var notes []string
 	if backup.IsGoing(b) {
 		notes = append(notes, "being deleted")
@@ -84,6 +88,12 @@ func noteOf(b *davit.Backup) string {
 	}
 	if b.IsPinned() {
 		notes = append(notes, "pinned")
+	}
+	if b.IsLocked(now) {
+		notes = append(notes, "locked")
+	}
+	if b.IsSecondCopy() {
+		notes = append(notes, "second copy")
 	}
 	// A Backup that is being made has no custody yet, and is no copy.
 	if b.Status.Custody.Kind != "" && b.IsForeign() {
@@ -114,6 +124,7 @@ type Backup struct {
 	Schedule string `json:"schedule,omitempty"`
 	Set      string `json:"set"`
 	Custody  string `json:"custody"`
+	Lock     string `json:"lock,omitempty"`
 	Loss     string `json:"loss,omitempty"`
 	Deletion string `json:"deletion,omitempty"`
 	Drill    string `json:"drill,omitempty"`
@@ -136,6 +147,7 @@ func BackupOf(b *davit.Backup, now time.Time) Backup {
 		Schedule:  b.Spec.Origin.Schedule,
 		Set:       b.Spec.Origin.Set,
 		Custody:   custodies[b.Custody()],
+		Lock:      lockOf(b, now),
 		Deletion:  deletionOf(b.Status.Deletion),
 		Verified:  verificationOf(b.Status.Verified, now),
 		Record:    recordOf(b),
@@ -164,6 +176,16 @@ func BackupOf(b *davit.Backup, now time.Time) Backup {
 		shown.NoReceipts = "its data was stored by an earlier release, or not through Davit's kando or restic functions"
 	}
 	return shown
+}
+
+func lockOf(b *davit.Backup, now time.Time) string {
+	switch {
+	case !b.IsLocked(now):
+		return ""
+	case slices.ContainsFunc(b.Spec.Receipts, func(r v1alpha1.Receipt) bool { return r.Snapshot != "" }):
+		return backup.LockOf(b) + ", but NOT its volumes, which restic cannot lock"
+	}
+	return backup.LockOf(b)
 }
 
 var custodies = map[davit.CustodyKind]string{

@@ -90,7 +90,7 @@ func (r *run) openStore(ctx context.Context) (location.Store, error) {
 		return nil, err
 	}
 	r.address = diagnostics.Address(checked.Location, r.id)
-	return profile.OpenStore(ctx, options)
+	return profile.OpenContent(ctx, options)
 }
 
 func (r *run) readProfile(ctx context.Context) (*param.Profile, error) {

@@ -1,4 +1,4 @@
-// Package backups has the functions that verify and read the objects of a listed backup.
+// Package backups has the functions that verify, read and copy the objects of a listed backup.
 package backups
 
 import (
@@ -14,6 +14,7 @@ import (
 	"github.com/davit/davit/internal/runtime/param"
 	"github.com/davit/davit/internal/runtime/phaseenv"
 	"github.com/davit/davit/internal/runtime/pod"
+	"github.com/davit/davit/internal/store/crypt"
 	"github.com/davit/davit/internal/store/location"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 )
@@ -79,7 +80,7 @@ func expected(stored []v1alpha1.Receipt, read bool) ([]location.Expected, error)
 		if receipt.Snapshot != "" {
 			continue
 		}
-		objects[i].Size = &receipt.Size
+		objects[i].Size, objects[i].Stored = &receipt.Size, phaseenv.StoredOf(receipt)
 		if read && receipt.SHA256 == "" {
 			return nil, failure.New(v1alpha1.ReasonError, "the receipt of %s has no checksum", receipt.Key)
 		}
@@ -96,15 +97,16 @@ func wholeBucket(env *phaseenv.Env) (*param.Profile, error) {
 	if err != nil {
 		return nil, err
 	}
-	profile := *env.Params.Profile
-	profile.Location.Prefix = ""
-	return &profile, nil
+	return param.WholeBucket(env.Params.Profile), nil
 }
 
-// giveProfile lets kando reach the store from the pod.
+// giveProfile lets kando reach the store from the pod, and decrypt.
 func giveProfile(spec *pod.Spec, profile *param.Profile) error {
 	text, err := json.Marshal(profile)
 	spec.SecretEnv = map[string]string{"KANDO_PROFILE": string(text)}
+	if keys := param.KeysOf(profile); !keys.IsZero() {
+		spec.SecretEnv[crypt.KeyVariable] = keys.Text()
+	}
 	return err
 }
 
@@ -115,7 +117,7 @@ func verifyHere(
 	if err != nil {
 		return location.Finding{}, err
 	}
-	return location.Verify(ctx, store, objects)
+	return location.Verify(ctx, store, param.KeysOf(profile), objects)
 }
 
 func verifyInPod(
@@ -152,19 +154,12 @@ func judge(env *phaseenv.Env, found location.Finding) error {
 		return err
 	}
 	for _, receipt := range stored {
-		if receipt.Bucket != profile.Location.Bucket || hostOf(receipt.Endpoint) != hostOf(profile.Location.Endpoint) {
+		sameHost := location.SameEndpoint(receipt.Endpoint, profile.Location.Endpoint)
+		if receipt.Bucket != profile.Location.Bucket || !sameHost {
 			place := strings.TrimSpace(receipt.Bucket + " " + receipt.Endpoint)
 			return failure.InvalidProfile("%s, but the backup went to another store (%s)", found.Message, place).
 				WithFix("point the Profile there")
 		}
 	}
 	return verdict
-}
-
-func hostOf(endpoint string) string {
-	_, rest, hasScheme := strings.Cut(endpoint, "://")
-	if hasScheme {
-		endpoint = rest
-	}
-	return strings.ToLower(strings.Trim(endpoint, "/ "))
 }

@@ -21,6 +21,7 @@ func All() function.Catalog {
 		diagnostics.CollectObjects, diagnostics.CollectLogs, diagnostics.CollectExec, diagnostics.CollectNodes, diagnostics.CollectNetwork, diagnostics.ExportDiagnostics,
 		location.Delete,
 		backups.VerifyObjects, restic.VerifySnapshots, backups.Open,
+		backups.CopyObjects, restic.CopySnapshots, backups.DeleteObjects, restic.DeleteSnapshots,
 		restic.BackupData, restic.BackupDataAll, restic.CopyVolumeData, restic.RestoreData, restic.RestoreDataAll,
 		restic.DeleteData, restic.DeleteDataAll, restic.BackupDataStats, restic.CheckRepository,
 		restic.BackupVolumes, restic.RestoreVolumes, restic.DrillVolumes, restic.DeleteVolumes,

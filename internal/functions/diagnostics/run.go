@@ -115,7 +115,7 @@ func (p place) outputs() function.Outputs {
 }
 
 func (p place) open(ctx context.Context) (bundle.Folder, error) {
-	store, err := p.profile.OpenStore(ctx, p.env.StoreOptions())
+	store, err := p.profile.OpenContent(ctx, p.env.StoreOptions())
 	if err != nil {
 		return bundle.Folder{}, err
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -140,6 +141,7 @@ func define[A arguments](name, summary string, style stream.Style) function.Func
 			}
 			options := optionsOf(a, style)
 			command := supervise.Command{Args: args.common().Command, OptionalEnv: a.KandoVariables()}
+			maps.Copy(command.OptionalEnv, a.KandoSecrets())
 			start := func(e *supervise.Exec) error { return e.Start(ctx, options, command) }
 			return a.State.result(parallel.Each(a.State.Execs, start))
 		},

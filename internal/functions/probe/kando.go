@@ -15,6 +15,8 @@ import (
 type Transfers struct {
 	// Any says that they push, pull or delete.
 	Any bool
+	// Pushes says that one of them pushes.
+	Pushes bool
 	// Pulls are the values of input artifacts that they pull as paths.
 	Pulls []string
 }
@@ -29,6 +31,7 @@ func TransfersOf(calls []script.Transfer, artifacts map[string]v1alpha1.Artifact
 			continue
 		}
 		found.Any = true
+		found.Pushes = found.Pushes || call.Verb == "push"
 		if call.Verb == "pull" && !pushes && isArtifact(call.Path, artifacts) {
 			found.Pulls = append(found.Pulls, call.Path)
 		}
@@ -45,14 +48,20 @@ func isArtifact(path string, artifacts map[string]v1alpha1.Artifact) bool {
 	return false
 }
 
-// Check finds a missing bucket, a wrong key, and a missing object to pull.
+// Check finds a missing bucket, a wrong credential, a store that cannot lock, and a missing object to pull.
 func (t Transfers) Check(ctx context.Context, s Store) error {
 	return s.Ask(ctx, func(ctx context.Context, store location.Store) error {
-		if len(t.Pulls) == 0 {
+		locks := s.Profile.Lock != ""
+		if locks && t.Pushes {
+			return store.CheckLocking(ctx)
+		}
+		// A locked object may be hidden, and only its receipt leads to it.
+		if len(t.Pulls) == 0 || locks {
 			// Any folder shows the bucket and the key, and one that is absent has the shortest listing.
 			for _, err := range store.List(ctx, "davit-probe") {
 				return err
 			}
+			return nil
 		}
 		for _, path := range t.Pulls {
 			object, err := store.Get(ctx, path)

@@ -53,7 +53,7 @@ func (s Store) Ask(ctx context.Context, question func(context.Context, location.
 	switch {
 	case err == nil:
 		return nil
-	case location.IsBadCredential(err):
+	case location.IsBadCredential(err) || errors.Is(err, location.ErrNoLock):
 		return failure.InvalidProfile("%w", err)
 	case errors.Is(err, location.ErrNoBucket) || errors.Is(err, location.ErrNotFound):
 		return s.Mendable(failure.New(v1alpha1.ReasonNotFound, "%w", err))

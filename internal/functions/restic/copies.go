@@ -218,15 +218,25 @@ func drillOutputs(s *state) (function.Outputs, error) {
 }
 
 type deleteVolumesArgs struct {
-	WithoutKey bool `json:"withoutKey" doc:"Needs no pod or password. The data stays until a later delete."`
+	WithoutKey bool `json:"withoutKey" doc:"Needs no password. Unless it is the Profile's, the data stays."`
 	CopiesArgs
 }
 
 func (a deleteVolumesArgs) Validate() error {
-	if a.WithoutKey {
-		return nil
-	}
+	a.ProfileKey = a.ProfileKey || a.WithoutKey
 	return a.VolumeArgs.Validate()
+}
+
+func (a deleteVolumesArgs) repositoryArgs() RepositoryArgs {
+	a.ProfileKey = a.ProfileKey || a.WithoutKey
+	return a.VolumeArgs.repositoryArgs()
+}
+
+// hasProfilesPassword reports whether the Profile opens all snapshots of the action's backup.
+func hasProfilesPassword(env *phaseenv.Env) bool {
+	hasOwn := func(r v1alpha1.Receipt) bool { return r.Password != nil && !r.Password.Profile }
+	known := env.Briefing.Receipts
+	return len(known) > 0 && !slices.ContainsFunc(known, hasOwn)
 }
 
 func (a deleteVolumesArgs) plan(env *phaseenv.Env, s store) (plan, error) {
@@ -234,7 +244,7 @@ func (a deleteVolumesArgs) plan(env *phaseenv.Env, s store) (plan, error) {
 	if err != nil {
 		return plan{}, err
 	}
-	if a.WithoutKey {
+	if a.WithoutKey && !hasProfilesPassword(env) {
 		return plan{direct: func(ctx context.Context) error { return s.removeSnapshots(ctx, env, copies) }}, nil
 	}
 	args := []string{"delete", "prune"}
@@ -248,9 +258,7 @@ func (a deleteVolumesArgs) plan(env *phaseenv.Env, s store) (plan, error) {
 
 // removeSnapshots does all that restic forget does, which needs the password only for its lock.
 func (s store) removeSnapshots(ctx context.Context, env *phaseenv.Env, copies []claimCopy) error {
-	profile := *env.Params.Profile
-	profile.Location.Prefix = ""
-	bucket, err := profile.OpenStore(ctx, env.StoreOptions())
+	bucket, err := param.WholeBucket(env.Params.Profile).OpenStore(ctx, env.StoreOptions())
 	if err != nil {
 		return err
 	}

@@ -36,7 +36,11 @@ type task struct {
 	subject, noun string
 	// variables are more for restic.sh to read.
 	variables map[string]string
-	clone     *clone
+	// secrets reads more of them, which stand over those of the arguments. Only for a pod, and optional.
+	secrets func(context.Context) (map[string]string, error)
+	// receipt is what is known ahead of the receipt of a snapshot that the task copies.
+	receipt *v1alpha1.Receipt
+	clone   *clone
 	// args are the script's.
 	args []string
 	// Either container is set, or pod.
@@ -154,7 +158,14 @@ func (w *worker) start(ctx context.Context, id string, t task, v variables) erro
 	if w.Pod.Begun() {
 		return w.rejoin(ctx)
 	}
-	t.pod.SecretEnv = v.secret
+	t.pod.SecretEnv = maps.Clone(v.secret)
+	if t.secrets != nil {
+		own, err := t.secrets(ctx)
+		if err != nil {
+			return err
+		}
+		maps.Copy(t.pod.SecretEnv, own)
+	}
 	container := &t.pod.Pod.Containers[0]
 	for _, name := range slices.Sorted(maps.Keys(plain)) {
 		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: plain[name]})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/davit/davit/internal/functions/probe"
 	"github.com/davit/davit/internal/runtime/function"
+	"github.com/davit/davit/internal/runtime/param"
 	"github.com/davit/davit/internal/runtime/phaseenv"
 	"github.com/davit/davit/internal/store/location"
 )
@@ -62,7 +63,7 @@ func effects(env *phaseenv.Env, args arguments) function.Effects {
 
 func probeCall(ctx context.Context, env *phaseenv.Env, args arguments, earlier function.Effects) error {
 	p, s, err := planOf(env, args)
-	if err != nil || len(p.tasks) == 0 {
+	if err != nil || len(p.tasks) == 0 || p.tasks[0].secrets != nil {
 		return err
 	}
 	var errs []error
@@ -73,7 +74,8 @@ func probeCall(ctx context.Context, env *phaseenv.Env, args arguments, earlier f
 		}
 		needs = append(needs, t.needs()...)
 	}
-	repositories := repositoryProbe{store: s, passwords: args.repositoryArgs().passwords()}
+	tried := passwordsOf(env.Params.Profile, args.repositoryArgs().EncryptionKey)
+	repositories := repositoryProbe{store: s, passwords: tried.all(), mayCreate: tried.mayCreate}
 	repositories.Store = p.tasks[0].view(env, earlier)
 	repositories.Profile.SkipSSLVerify = s.SkipSSLVerify || args.repositoryArgs().InsecureTLS
 	return function.FirstCertain(append(errs, repositories.checkAll(ctx, needs))...)
@@ -89,9 +91,8 @@ func (t task) probePod(ctx context.Context, env *phaseenv.Env, earlier function.
 
 // view returns the store as the task's restic sees it, which is without the Profile's prefix.
 func (t task) view(env *phaseenv.Env, earlier function.Effects) probe.Store {
-	profile := *env.Params.Profile
-	profile.Location.Prefix = ""
-	view := probe.Store{Env: env, Profile: &profile, Earlier: earlier, PodOverride: t.pod.Args.PodOverride}
+	profile := param.WholeBucket(env.Params.Profile)
+	view := probe.Store{Env: env, Profile: profile, Earlier: earlier, PodOverride: t.pod.Args.PodOverride}
 	view.Variables = t.pod.Args.Env
 	view.Namespace = cmp.Or(t.pod.Namespace, env.Namespace)
 	if t.container != nil {
@@ -100,19 +101,12 @@ func (t task) view(env *phaseenv.Env, earlier function.Effects) probe.Store {
 	return view
 }
 
-// passwords returns those that restic.sh tries.
-func (a RepositoryArgs) passwords() []string {
-	if a.EncryptionKey == nil {
-		return []string{constantKey}
-	}
-	return slices.Compact([]string{*a.EncryptionKey, shellWord(*a.EncryptionKey)})
-}
-
 type repositoryProbe struct {
 	probe.Store
 	store store
 	// passwords is emptied once they have been tried, since each try is slow.
 	passwords []string
+	mayCreate bool
 }
 
 func (r *repositoryProbe) checkAll(ctx context.Context, needs []need) error {
@@ -126,7 +120,8 @@ func (r *repositoryProbe) checkAll(ctx context.Context, needs []need) error {
 
 func (r *repositoryProbe) check(ctx context.Context, n need) error {
 	folder := strings.TrimPrefix(n.repository, r.store.repository(r.store.Location.Bucket))
-	if function.IsPending(folder) {
+	isPending := function.IsPending(folder)
+	if isPending {
 		// A folder that is absent still shows the bucket and the key.
 		folder, n.mayBeNew = "davit-probe", true
 	}
@@ -140,8 +135,10 @@ func (r *repositoryProbe) check(ctx context.Context, n need) error {
 		return err
 	})
 	switch {
-	case err != nil || len(keys) == 0 && n.mayBeNew:
+	case err != nil || len(keys) == 0 && n.mayBeNew && (r.mayCreate || isPending):
 		return err
+	case len(keys) == 0 && n.mayBeNew:
+		return r.refuse(n, faultPublicPassword)
 	case len(keys) == 0:
 		return r.refuse(n, faultNoRepository)
 	case !hasSnapshot:

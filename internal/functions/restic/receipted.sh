@@ -8,6 +8,7 @@ DAVIT_JOB=$$
 choose() {
 	eval "repository=\$DAVIT_REPOSITORY_$1 snapshot=\$DAVIT_SNAPSHOT_$1"
 	eval "DAVIT_KEY=\$DAVIT_KEY_$1 DAVIT_REWRITTEN_KEY=\$DAVIT_REWRITTEN_KEY_$1"
+	eval "DAVIT_PROFILE_KEYS=\$DAVIT_PROFILE_KEYS_$1 DAVIT_PUBLIC_KEY=\$DAVIT_PUBLIC_KEY_$1"
 }
 
 # do_read NUMBER describe|list|file|folder [PATH]

@@ -1,6 +1,7 @@
 package restic
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"path"
@@ -29,7 +30,10 @@ func (s store) receiptOf(repository, snapshot string) v1alpha1.Receipt {
 // prepareReceipts gives each job that makes a snapshot what its receipt will say besides that.
 func (s *state) prepareReceipts(env *phaseenv.Env, where store, p plan, args RepositoryArgs) {
 	for i, t := range p.tasks {
-		if t.creates != "" {
+		switch {
+		case t.receipt != nil:
+			s.Jobs[i].Receipt = t.receipt
+		case t.creates != "":
 			prepared := where.receiptOf(t.creates, "")
 			prepared.Created = true
 			prepared.Password = passwordSource(env.Params, args.EncryptionKey)
@@ -41,7 +45,7 @@ func (s *state) prepareReceipts(env *phaseenv.Env, where store, p plan, args Rep
 // passwordSource finds a password among the Secrets that the action has read.
 func passwordSource(params *param.Params, password *string) *v1alpha1.PasswordSource {
 	if password == nil || *password == constantKey {
-		return nil
+		return profilesPassword(params.Profile)
 	}
 	for _, secret := range secretsOf(params) {
 		for _, key := range slices.Sorted(maps.Keys(secret.Data)) {
@@ -54,6 +58,14 @@ func passwordSource(params *param.Params, password *string) *v1alpha1.PasswordSo
 		}
 	}
 	return &v1alpha1.PasswordSource{}
+}
+
+// profilesPassword is where the password of a repository is that was given none.
+func profilesPassword(profile *param.Profile) *v1alpha1.PasswordSource {
+	if profile != nil && profile.Encrypts() {
+		return &v1alpha1.PasswordSource{Profile: true}
+	}
+	return nil
 }
 
 func secretsOf(params *param.Params) []corev1.Secret {
@@ -95,7 +107,7 @@ func (w *worker) takeReceipt(line []byte) {
 	}
 	if id := found.snapshotID(); id != "" {
 		stored := *w.Receipt.DeepCopy()
-		stored.Snapshot, stored.Size = id, found.Summary.Bytes
+		stored.Snapshot, stored.Size = id, cmp.Or(found.Summary.Bytes, stored.Size)
 		w.env.Receipts.Add(stored)
 		w.receipted = true
 	}

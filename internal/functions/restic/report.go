@@ -27,6 +27,9 @@ const (
 	faultTooOldForVolumes fault = "too-old-for-volumes"
 	faultNoFolder         fault = "no-folder"
 	faultWrongPassword    fault = "wrong-password"
+	faultPublicPassword   fault = "public-password"
+	faultKeptPassword     fault = "kept-password"
+	faultSameRepository   fault = "same-repository"
 	faultNoRepository     fault = "no-repository"
 	faultUnavailable      fault = "unavailable"
 	faultNoSnapshot       fault = "no-snapshot"
@@ -52,6 +55,8 @@ type facts struct {
 	Incomplete bool     `json:"incomplete,omitempty"`
 	Summary    *summary `json:"summary,omitempty"`
 	Stats      *stats   `json:"stats,omitempty"`
+	// Copied says that the summary is that of a copy, and has only its ID.
+	Copied bool `json:"copied,omitempty"`
 	// Found are the whole IDs of the snapshots that were looked up, in that order.
 	Found []string `json:"found,omitempty"`
 	// Volume and Problem come from a volume.Job.
@@ -198,6 +203,8 @@ func (r reader) hear(what, text string) {
 		if !slices.Contains(f.Found, text) {
 			f.Found = append(f.Found, text)
 		}
+	case "copied":
+		f.Summary, f.Copied = &summary{SnapshotID: text}, true
 	case "stats":
 		f.Stats = parse[stats](text)
 	case "before":
@@ -214,6 +221,9 @@ func (r reader) hear(what, text string) {
 		r.warn(v1alpha1.ReasonOwnerChanged, r.mask(text))
 	case "absent":
 		r.warn(v1alpha1.ReasonNotFound, fmt.Sprintf("the repository %s had no snapshot %s to delete", f.Repository, f.Snapshot))
+	case "password-changed":
+		r.warn(v1alpha1.ReasonPasswordChanged, fmt.Sprintf("the repository %s had Kanister's public password, "+
+			"and now has the Profile's; whoever has copied its key files before can still read it", f.Repository))
 	case "rewritten-key":
 		r.warn(v1alpha1.ReasonRewrittenPassword, fmt.Sprintf("the repository %s opens only with what Kanister's shell made of encryptionKey, "+
 			"which may be much shorter; give it the whole key with `restic key passwd`", f.Repository))
@@ -285,7 +295,16 @@ func (f facts) diagnose() *failure.Error {
 		return failure.New(v1alpha1.ReasonError, "none of /dev/shm, /tmp and /var/tmp is writable in the container").WithFix("mount an emptyDir at /tmp")
 	case f.Fault == faultWrongPassword:
 		return failure.New(v1alpha1.ReasonWrongPassword, "the password does not open it").
-			WithFix("give the encryptionKey that its first backup had, or none if that had none")
+			WithFix("give the encryptionKey that its first backup had, or else use the Profile that had its key")
+	case f.Fault == faultPublicPassword:
+		return failure.InvalidProfile("it is new, and would get Kanister's public password").
+			WithFix("give the Profile a key with davit profile encrypt, or give encryptionKey; " +
+				"if the backup need not be secret, set the Profile's encryption.none")
+	case f.Fault == faultKeptPassword:
+		return failure.New(v1alpha1.ReasonError, "it has Kanister's public password, which could not be changed").
+			WithFix("check that the Profile's credential may delete in its folder keys")
+	case f.Fault == faultSameRepository:
+		return failure.InvalidProfile("both Profiles lead to it").WithFix("copy to another bucket")
 	case f.Fault == faultNoRepository:
 		return failure.New(v1alpha1.ReasonNotFound, "it does not exist").WithFix("give the Profile and the prefix that the backup had")
 	case f.Fault == faultUnavailable:
@@ -295,6 +314,9 @@ func (f facts) diagnose() *failure.Error {
 		return failure.New(v1alpha1.ReasonNotFound, "it has no snapshot %s", f.Snapshot).WithFix("check the backup's artifacts, and that it has not been deleted")
 	case f.Fault == faultStillThere:
 		return failure.New(v1alpha1.ReasonError, "the snapshot %s is still there after restic forget", f.Snapshot).WithFix(stillThere)
+	case f.Copied:
+		return failure.New(v1alpha1.ReasonCommandFailed, "the copy %s does not read back", f.Summary.shortID()).
+			WithFix("see restic's errors in the operator's log")
 	case f.Summary != nil && f.Skipped != "":
 		return failure.New(v1alpha1.ReasonNotFound, "%q does not exist, so the snapshot %s is incomplete", f.Skipped, f.Summary.shortID()).
 			WithFix("correct includePath, and delete that snapshot")

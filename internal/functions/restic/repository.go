@@ -16,7 +16,6 @@ import (
 	"github.com/davit/davit/internal/base/redact"
 	"github.com/davit/davit/internal/runtime/phaseenv"
 	"github.com/davit/davit/internal/store/location"
-	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 )
 
 // openLimit is how long a store may take to show a repository.
@@ -24,7 +23,7 @@ const openLimit = 2 * time.Minute
 
 // RepositoryArgs are the arguments of every function here.
 type RepositoryArgs struct {
-	EncryptionKey *string       `json:"encryptionKey" doc:"The repository's password. Without it, Kanister's constant is used, which gives no secrecy."`
+	EncryptionKey *string       `json:"encryptionKey" doc:"The repository's password. Unset, it derives from the Profile's key."`
 	InsecureTLS   bool          `json:"insecureTLS" doc:"Does not check the store's certificate, like the Profile's skipSSLVerify."`
 	LockTimeout   time.Duration `json:"lockTimeout" default:"5m" doc:"How long restic 0.16 or newer waits for another process's lock."`
 }
@@ -108,17 +107,9 @@ func (s store) variables(ctx context.Context, env *phaseenv.Env, args Repository
 	if err := s.addAWS(env.Masker, v); err != nil {
 		return variables{}, err
 	}
-	if args.EncryptionKey == nil {
-		v.secret["DAVIT_KEY"] = constantKey
-		env.Warn(v1alpha1.ReasonConstantPassword, "the repository has Kanister's constant password, so whoever can read the bucket can read the backups; "+
-			"set encryptionKey from a Secret for new repositories")
-		return v, nil
-	}
-	key, rewritten := *args.EncryptionKey, shellWord(*args.EncryptionKey)
-	env.Masker.Add(key)
-	if v.secret["DAVIT_KEY"] = key; rewritten != key {
-		v.secret["DAVIT_REWRITTEN_KEY"] = rewritten
-	}
+	tried := passwordsOf(env.Params.Profile, args.EncryptionKey)
+	tried.mask(env.Masker)
+	maps.Copy(v.secret, tried.variables(""))
 	return v, nil
 }
 

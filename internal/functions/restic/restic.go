@@ -123,26 +123,15 @@ func (k kind) start(ctx context.Context, a *attempt, args arguments) (function.O
 	if p.direct != nil {
 		return nil, p.direct(ctx)
 	}
+	if len(p.tasks) == 0 {
+		return nil, failure.New(v1alpha1.ReasonNotFound, "the action means no Backup with snapshots")
+	}
 	if err := a.State.adopt(a.ID, p); err != nil {
 		return nil, err
 	}
 	a.State.prepareReceipts(a.Env, s, p, args.repositoryArgs())
-	// Every claim is looked at before any task starts.
-	for i := range p.tasks {
-		t := &p.tasks[i]
-		if len(p.tasks) > 1 {
-			t.pod.Suffix = suffix(i)
-		}
-		switch {
-		case t.container != nil || a.State.Jobs[i].Pod.Begun():
-		case t.clone != nil:
-			err = t.claims.mount(ctx, a.Env, &t.pod)
-		default:
-			err = t.claims.take(ctx, a.Env, &t.pod)
-		}
-		if err != nil {
-			return nil, err
-		}
+	if err := mountClaims(ctx, a, p.tasks); err != nil {
+		return nil, err
 	}
 	if err := cloneClaims(ctx, a, p.tasks); err != nil {
 		return nil, err
@@ -150,6 +139,10 @@ func (k kind) start(ctx context.Context, a *attempt, args arguments) (function.O
 	v, err := s.variables(ctx, a.Env, args.repositoryArgs())
 	if err != nil {
 		return nil, err
+	}
+	if p.tasks[0].secrets == nil && v.secret["DAVIT_KEY"] == constantKey {
+		a.Warn(v1alpha1.ReasonConstantPassword, "the repository has Kanister's public password, so whoever can read "+
+			"the bucket can read the backups; give the Profile a key with davit profile encrypt")
 	}
 	return k.run(ctx, a, func(ctx context.Context, i int, w *worker) error {
 		t := p.tasks[i]
@@ -168,6 +161,28 @@ func (k kind) start(ctx context.Context, a *attempt, args arguments) (function.O
 		}
 		return w.start(ctx, a.ID+suffix(i), t, v)
 	})
+}
+
+// mountClaims looks at every claim before any task starts.
+func mountClaims(ctx context.Context, a *attempt, tasks []task) error {
+	for i := range tasks {
+		t := &tasks[i]
+		if len(tasks) > 1 {
+			t.pod.Suffix = suffix(i)
+		}
+		var err error
+		switch {
+		case t.container != nil || a.State.Jobs[i].Pod.Begun():
+		case t.clone != nil:
+			err = t.claims.mount(ctx, a.Env, &t.pod)
+		default:
+			err = t.claims.take(ctx, a.Env, &t.pod)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func suffix(index int) string { return fmt.Sprintf("-%d", index) }

@@ -77,15 +77,23 @@ try_open() {
 	esac
 }
 
-# reach REPOSITORY: tries the key, and then what Kanister's shell made of it.
+# try_key PASSWORD: is true if that opens a repository which has refused the last one.
+try_key() {
+	[ $repo_state = wrong-password ] && [ "$1" ] || return 1
+	RESTIC_PASSWORD=$1
+	try_open
+	[ $repo_state = open ]
+}
+
+# reach REPOSITORY: tries the passwords in the order of passwords.go, and sets $is_public.
 reach() {
 	tell repository "$1"
 	export RESTIC_REPOSITORY="$1" RESTIC_PASSWORD="$DAVIT_KEY"
+	is_public=
 	try_open
-	[ $repo_state = wrong-password ] && [ "$DAVIT_REWRITTEN_KEY" ] || return 0
-	RESTIC_PASSWORD=$DAVIT_REWRITTEN_KEY
-	try_open
-	[ $repo_state != open ] || tell rewritten-key
+	! try_key "$DAVIT_REWRITTEN_KEY" || tell rewritten-key
+	for derived in $DAVIT_PROFILE_KEYS; do try_key "$derived"; done
+	! try_key "$DAVIT_PUBLIC_KEY" || is_public=true
 }
 
 # refuse: ends the job at a repository that did not open, which is an answer to CheckRepository.
@@ -138,8 +146,19 @@ insist() {
 # create: makes the repository that reach has not found.
 create() {
 	[ $repo_state = no-repository ] || return 0
+	[ "$DAVIT_MAY_CREATE" ] || fault public-password
 	run init || fault unavailable
 	repo_state=open locks=
+}
+
+# protect: takes the public password off a repository before a Profile with a key adds to it.
+protect() {
+	[ "$is_public" ] || return 0
+	printf '%s' "$DAVIT_KEY" >"$work/password" || exit
+	run key passwd --new-password-file="$work/password" || fault kept-password
+	rm "$work/password"
+	RESTIC_PASSWORD=$DAVIT_KEY
+	tell password-changed
 }
 
 # do_volume REPOSITORY create|open ID KANDO JOB: the package store/volume does the rest.
@@ -149,6 +168,7 @@ do_volume() {
 	[ "$2" = open ] || create
 	enter
 	unblock
+	[ "$2" = open ] || protect
 	[ -z "$3" ] || insist id "$3"
 	"$4" volume "$5" $flags &
 	wait $!
@@ -160,6 +180,7 @@ do_backup() {
 	create
 	enter
 	unblock
+	protect
 	if [ "$3" = path ] || [ -e "$4" ]; then
 		run backup --json --tag="$2" -- "$4"
 	else
@@ -227,6 +248,32 @@ do_delete() {
 		[ $space = keep ] || { run prune || exit; need stats --json --mode=raw-data; tell after "$answer"; }
 		shift 3
 	done
+}
+
+# do_copy REPOSITORY KANDO FOLDER ID: copies a snapshot from a folder of the store that kando serves, and reads it.
+do_copy() {
+	reach "$1"
+	create
+	enter
+	unblock
+	protect
+	need list snapshots
+	case $answer in *"$4"*) fault same-repository ;; esac
+	for from in "$DAVIT_KEY_FROM" "$DAVIT_REWRITTEN_KEY_FROM" $DAVIT_PROFILE_KEYS_FROM "$DAVIT_PUBLIC_KEY_FROM"; do
+		[ "$from" ] || continue
+		RESTIC_FROM_PASSWORD=$from "$2" location serve --path="$3" -- \
+			restic $flags --no-lock --no-cache --verbose copy "$4" >"$work/copy" 2>&1 &
+		wait $!
+		code=$?
+		grep -q 'wrong password' "$work/copy" || break
+	done
+	grep -v 'packs copied' "$work/copy"
+	[ $code = 0 ] || exit $code
+	copied=$(sed -n -E 's/^snapshot ([0-9a-f]+) saved.*/\1/p; s/.*already copied to snapshot ([0-9a-f]+).*/\1/p' "$work/copy")
+	[ "$copied" ] || { tell snapshot id "$4"; fault no-snapshot; }
+	insist id "$copied"
+	tell copied "$id"
+	run --no-cache dump "$id" / >/dev/null
 }
 
 # do_stats REPOSITORY ID MODE

@@ -26,11 +26,11 @@ func storeAt(kind location.Type, endpoint string) store {
 }
 
 func (*Suite) TestRepositoriesLieWhereKanisterPutThem(c *check.C) {
-	for s, want := range map[store]string{
-		storeAt(location.S3, ""):                     "s3:s3.amazonaws.com/b/app",
-		storeAt(location.S3, "http://s.test:9000//"): "s3:http://s.test:9000/b/app",
-		storeAt(location.GCS, ""):                    "gs:b:/app/",
-		storeAt(location.Azure, ""):                  "azure:b:/app/",
+	for s, want := range map[*store]string{
+		new(storeAt(location.S3, "")):                     "s3:s3.amazonaws.com/b/app",
+		new(storeAt(location.S3, "http://s.test:9000//")): "s3:http://s.test:9000/b/app",
+		new(storeAt(location.GCS, "")):                    "gs:b:/app/",
+		new(storeAt(location.Azure, "")):                  "azure:b:/app/",
 	} {
 		for _, prefix := range []string{"b/app", "app", "/app", "app/\n"} {
 			resolved, err := s.resolve("prefix", prefix)

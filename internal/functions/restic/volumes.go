@@ -29,15 +29,27 @@ const volumeFolder = "/volume/data"
 
 // VolumeArgs are the arguments of every function of the Blueprint volume.
 type VolumeArgs struct {
-	Namespace string `json:"namespace" required:"true" doc:"Where the claims are and the pods run."`
+	Namespace  string `json:"namespace" required:"true" doc:"Where the claims are and the pods run."`
+	ProfileKey bool   `json:"profileKey" doc:"Without an encryptionKey, the password derives from the Profile's key."`
 	ToolArgs
 }
 
 func (a VolumeArgs) Validate() error {
-	if a.EncryptionKey == nil {
-		return refuseArg("encryptionKey", "it is missing").WithFix("give the repositories' password, from a Secret")
+	a.RepositoryArgs = a.repositoryArgs()
+	if a.EncryptionKey == nil && !a.ProfileKey {
+		return refuseArg("encryptionKey", "it is missing").
+			WithFix("give the repositories' password from a Secret, or set profileKey")
 	}
 	return a.ToolArgs.Validate()
+}
+
+// repositoryArgs drops an empty password, which is how a template gives none.
+func (a VolumeArgs) repositoryArgs() RepositoryArgs {
+	args := a.RepositoryArgs
+	if a.ProfileKey && args.EncryptionKey != nil && *args.EncryptionKey == "" {
+		args.EncryptionKey = nil
+	}
+	return args
 }
 
 // volumeTask returns the task that runs a job for one claim. It mounts nothing yet.

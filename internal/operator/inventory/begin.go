@@ -66,7 +66,16 @@ func (inv *Inventory) awaitRecords(ctx context.Context) error {
 }
 
 func match(backups []*davit.Backup, action engine.ActionRef) []*davit.Backup {
-	return backup.Match(backups, backup.NamedBy(action.Set, action.Index), action.Spec, action.Location)
+	where := action.Location
+	if isCopy(action) {
+		// Its Profile is the copy's.
+		where = nil
+	}
+	return backup.Match(backups, backup.NamedBy(action.Set, action.Index), action.Spec, where)
+}
+
+func isCopy(action engine.ActionRef) bool {
+	return backup.PurposeOf(action.Set, action.Spec.Name) == backup.Copies
 }
 
 func (inv *Inventory) beginUse(ctx context.Context, action engine.ActionRef) (engine.Briefing, error) {
@@ -80,7 +89,12 @@ func (inv *Inventory) beginUse(ctx context.Context, action engine.ActionRef) (en
 		return engine.Briefing{}, failure.New(cr.ReasonBackupMissing, "the backup %s is being deleted", b.Name).
 			WithFix("choose another from davit backups")
 	}
-	return engine.Briefing{Receipts: b.Spec.Receipts}, nil
+	briefing := backup.BriefingOf(b)
+	if isCopy(action) {
+		briefing.Receipts = slices.DeleteFunc(slices.Clone(briefing.Receipts), func(r cr.Receipt) bool { return r.Failed })
+		briefing.Profile, briefing.Location = b.Spec.Inputs.Profile, b.Spec.Location
+	}
+	return briefing, nil
 }
 
 func (inv *Inventory) isBeingDeleted(ctx context.Context, b *davit.Backup) bool {
@@ -117,7 +131,9 @@ func (inv *Inventory) beginDelete(ctx context.Context, action engine.ActionRef) 
 	}
 	deletable, fenced := guard.Deletable(b, action.Set.UID)
 	_, err = inv.Update(ctx, b, func(b *davit.Backup) { backup.BeginDeletion(b, action.Set.Name) })
-	return engine.Briefing{Receipts: b.Spec.Receipts, Deletable: deletable, Fenced: fenced}, err
+	briefing := backup.BriefingOf(b)
+	briefing.Deletable, briefing.Fenced = deletable, fenced
+	return briefing, err
 }
 
 func (inv *Inventory) checkMayGo(
@@ -125,6 +141,9 @@ func (inv *Inventory) checkMayGo(
 ) error {
 	if b.IsPinned() {
 		return refusal("the backup %s is pinned", b.Name).WithFix("run davit backups unpin %s first", b.Name)
+	}
+	if b.IsLocked(inv.Now()) {
+		return refusal("the backup %s is %s", b.Name, backup.LockOf(b)).WithFix("wait until then; nobody can lift a lock")
 	}
 	if user := guard.User(b); user != "" {
 		return refusal("the backup %s is in use by %s", b.Name, user).WithFix("wait for that set to end")

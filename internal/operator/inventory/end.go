@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/davit/davit/internal/backup"
 	"github.com/davit/davit/internal/base/logging"
@@ -64,9 +65,12 @@ type ending struct {
 func (inv *Inventory) record(ctx context.Context, ended ending) (*cr.Recorded, error) {
 	var b *davit.Backup
 	var err error
-	if purpose := backup.PurposeOf(ended.Set, ended.Spec.Name); purpose == backup.Uses {
+	switch purpose := backup.PurposeOf(ended.Set, ended.Spec.Name); purpose {
+	case backup.Uses:
 		b, err = inv.recordBackup(ctx, ended)
-	} else {
+	case backup.Copies:
+		b, err = inv.recordCopy(ctx, ended)
+	default:
 		b, err = inv.recordOutcome(ctx, ended, purpose)
 	}
 	if err != nil {
@@ -81,8 +85,8 @@ func (inv *Inventory) record(ctx context.Context, ended ending) (*cr.Recorded, e
 	return &cr.Recorded{Backup: b.Name}, nil
 }
 
-func (inv *Inventory) recordBackup(ctx context.Context, ended ending) (*davit.Backup, error) {
-	made := backup.New(backup.Run{
+func (inv *Inventory) runOf(ctx context.Context, ended ending) backup.Run {
+	return backup.Run{
 		Set:          ended.Set,
 		Index:        ended.Index,
 		Spec:         ended.Spec,
@@ -92,11 +96,37 @@ func (inv *Inventory) recordBackup(ctx context.Context, ended ending) (*davit.Ba
 		Location:     ended.Location,
 		Installation: inv.state.Load().installation,
 		End:          ended.time,
-	})
+	}
+}
+
+func (inv *Inventory) recordBackup(ctx context.Context, ended ending) (*davit.Backup, error) {
+	made := backup.New(inv.runOf(ctx, ended))
 	if made == nil {
 		return nil, nil
 	}
 	made.Spec.Subject.Series = ended.series
+	return inv.admit(ctx, ended, made)
+}
+
+// recordCopy lists a second copy. A copy that has failed may have found a loss in its original.
+func (inv *Inventory) recordCopy(ctx context.Context, ended ending) (*davit.Backup, error) {
+	cached, err := inv.recordOutcome(ctx, ended, backup.Copies)
+	if cached == nil || ended.Spec.Profile == nil {
+		return nil, err
+	}
+	var original davit.Backup
+	if err := inv.Live.Get(ctx, inv.key(cached.Name), &original); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	made := backup.NewCopy(inv.runOf(ctx, ended), &original)
+	if made == nil {
+		return nil, nil
+	}
+	return inv.admit(ctx, ended, made)
+}
+
+// admit creates the Backup that an action has made, and gives it its first status.
+func (inv *Inventory) admit(ctx context.Context, ended ending, made *davit.Backup) (*davit.Backup, error) {
 	if ended.custody != davit.CustodyMade {
 		made.Spec.Origin.Installation = ""
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,8 +32,8 @@ type Inventory struct {
 	Live client.Reader
 	// Cache holds the Backups as TrimForCache leaves them, with Indexers.
 	Cache toolscache.Indexer
-	// OpenStore opens a backup's store, unless its Profile has come to point elsewhere.
-	OpenStore func(context.Context, *davit.Backup) (Store, error)
+	// OpenStore opens a backup's store from above the prefix, unless its Profile has come to point elsewhere.
+	OpenStore func(context.Context, *davit.Backup) (backup.Store, error)
 	Events    record.EventRecorder
 	Log       *logrus.Entry
 	Now       func() time.Time
@@ -45,12 +44,6 @@ type Inventory struct {
 }
 
 var _ engine.Inventory = (*Inventory)(nil)
-
-// Store is a backup's store, seen from above the Profile's prefix.
-type Store interface {
-	backup.Bucket
-	Put(ctx context.Context, key string, source io.Reader) error
-}
 
 type state struct {
 	// installation tells this operator from others.

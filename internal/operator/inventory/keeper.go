@@ -1,17 +1,14 @@
 package inventory
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
-	"path"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -99,7 +96,9 @@ func (k *Keeper) noteFault(ctx context.Context, b *davit.Backup, fault error) er
 }
 
 // withStore gives work a backup's store, for a bounded time.
-func (inv *Inventory) withStore(ctx context.Context, b *davit.Backup, work func(context.Context, Store) error) error {
+func (inv *Inventory) withStore(
+	ctx context.Context, b *davit.Backup, work func(context.Context, backup.Store) error,
+) error {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	store, err := inv.OpenStore(ctx, b)
@@ -113,7 +112,7 @@ func (inv *Inventory) look(ctx context.Context, b *davit.Backup) (loss *davit.Lo
 	if len(backup.Checkable(b)) == 0 {
 		return nil, nil
 	}
-	err = inv.withStore(ctx, b, func(ctx context.Context, store Store) error {
+	err = inv.withStore(ctx, b, func(ctx context.Context, store backup.Store) error {
 		loss, err = backup.Look(ctx, store, b)
 		return err
 	})
@@ -140,36 +139,4 @@ func (inv *Inventory) Check(ctx context.Context, b *davit.Backup) error {
 		backup.Admit(b)
 	})
 	return err
-}
-
-func recordKey(b *davit.Backup) string {
-	return path.Join(b.Spec.Location.Prefix, backup.RecordPath(b))
-}
-
-// writeRecord leaves a foreign backup's record to the operator that made it.
-func (k *Keeper) writeRecord(ctx context.Context, b *davit.Backup) error {
-	inv := k.Inventory
-	if b.IsForeign() || !backup.HasRecord(b) {
-		return nil
-	}
-	written := davit.CatalogueRecord{Path: backup.RecordPath(b), Revision: backup.Revision(b)}
-	if b.Status.Record == written {
-		return nil
-	}
-	whole, err := inv.Whole(ctx, b)
-	if err != nil {
-		return client.IgnoreNotFound(err)
-	}
-	text, err := backup.EncodeRecord(whole, inv.state.Load().installation)
-	if err != nil {
-		return err
-	}
-	err = inv.withStore(ctx, b, func(ctx context.Context, store Store) error {
-		return store.Put(ctx, recordKey(b), bytes.NewReader(text))
-	})
-	if err != nil {
-		return err
-	}
-	// The revision says what was written, even if the Backup has changed meanwhile.
-	return inv.updateLatest(ctx, b, func(b *davit.Backup) { b.Status.Record = written })
 }

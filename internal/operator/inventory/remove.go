@@ -19,7 +19,7 @@ func (k *Keeper) undoIfIntact(ctx context.Context, b *davit.Backup) (undone bool
 		return false, nil
 	}
 	var intact bool
-	err = k.Inventory.withStore(ctx, b, func(ctx context.Context, store Store) error {
+	err = k.Inventory.withStore(ctx, b, func(ctx context.Context, store backup.Store) error {
 		intact, err = backup.IsUntouched(ctx, store, b)
 		return err
 	})
@@ -42,9 +42,12 @@ func (k *Keeper) removeDeleted(ctx context.Context, b *davit.Backup) error {
 	if _, err := k.removeLeftovers(ctx, b); err != nil {
 		return err
 	}
+	if err := k.removeVersions(ctx, b); err != nil {
+		return err
+	}
 	if backup.HasRecord(b) && (!b.IsForeign() || b.Status.Record.Path != "") {
-		err := inv.withStore(ctx, b, func(ctx context.Context, store Store) error {
-			return store.Remove(ctx, recordKey(b))
+		err := inv.withStore(ctx, b, func(ctx context.Context, store backup.Store) error {
+			return store.RemoveRecord(ctx, b)
 		})
 		if err != nil {
 			return err
@@ -93,7 +96,17 @@ func (k *Keeper) removeFailed(ctx context.Context, b *davit.Backup) (again time.
 	if b.IsForeign() || b.IsPinned() {
 		return 0, nil
 	}
+	// A later backup may come to hold what stays.
+	again = time.Hour
 	stays, err := k.removeLeftovers(ctx, b)
+	switch now := k.Inventory.Now(); {
+	case err != nil:
+	case backup.HasVersions(b) && b.IsLocked(now):
+		stays = "its objects are " + backup.LockOf(b)
+		again = min(again, b.Spec.LockedUntil.Sub(now))
+	default:
+		err = k.removeVersions(ctx, b)
+	}
 	if err == nil && stays == "" {
 		k.Inventory.Log.WithField("Backup", b.Name).Info("Removed what a failed action had uploaded")
 		return 0, k.Inventory.remove(ctx, b)
@@ -105,8 +118,16 @@ func (k *Keeper) removeFailed(ctx context.Context, b *davit.Backup) (again time.
 		stays = fmt.Sprintf("%.1000s", err)
 	}
 	_, noted := k.Inventory.Update(ctx, b, func(b *davit.Backup) { b.Status.Deletion = &davit.Deletion{Error: stays} })
-	// A later backup may come to hold what stays.
-	return time.Hour, cmp.Or(noted, err)
+	return again, cmp.Or(noted, err)
+}
+
+func (k *Keeper) removeVersions(ctx context.Context, b *davit.Backup) error {
+	if !backup.HasVersions(b) {
+		return nil
+	}
+	return k.Inventory.withStore(ctx, b, func(ctx context.Context, store backup.Store) error {
+		return backup.RemoveVersions(ctx, store, b)
+	})
 }
 
 func (k *Keeper) removeLeftovers(ctx context.Context, b *davit.Backup) (stays string, err error) {
@@ -120,7 +141,7 @@ func (k *Keeper) removeLeftovers(ctx context.Context, b *davit.Backup) (stays st
 	if !backup.IsReachable(b) {
 		return backup.RemoveLeftovers(ctx, nil, b, guard)
 	}
-	err = k.Inventory.withStore(ctx, b, func(ctx context.Context, store Store) error {
+	err = k.Inventory.withStore(ctx, b, func(ctx context.Context, store backup.Store) error {
 		stays, err = backup.RemoveLeftovers(ctx, store, b, guard)
 		return err
 	})

@@ -18,21 +18,23 @@ type Stores struct {
 }
 
 // Open is for Inventory.OpenStore.
-func (s Stores) Open(ctx context.Context, b *davit.Backup) (Store, error) {
+func (s Stores) Open(ctx context.Context, b *davit.Backup) (backup.Store, error) {
 	if err := s.Settings.Hold(); err != nil {
-		return nil, err
+		return backup.Store{}, err
 	}
 	resource, err := ProfileOf(ctx, s.Reader, b)
 	if err != nil {
-		return nil, err
+		return backup.Store{}, err
 	}
 	profile, err := param.ResolveProfile(ctx, s.Reader, resource)
 	if err != nil {
-		return nil, err
+		return backup.Store{}, err
 	}
 	// Receipts hold whole keys.
-	profile.Location.Prefix = ""
-	return profile.OpenStore(ctx, location.Options{Transport: s.Settings.Snapshot().Transport})
+	bucket, err := param.WholeBucket(profile).OpenStore(ctx, location.Options{Transport: s.Settings.Snapshot().Transport})
+	store := backup.StoreOf(bucket, profile)
+	store.Prefix = profile.Location.Prefix
+	return store, err
 }
 
 // ProfileOf returns a backup's Profile, unless that points elsewhere by now. It is nil if the backup had none.

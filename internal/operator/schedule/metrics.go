@@ -23,6 +23,7 @@ var (
 	overdue      = gauge("overdue_seconds", "Time since the first slot that no backup has followed; 0 while suspended.")
 	drillFailed  = gauge("drill_failed", "1 if the latest drill failed.")
 	pruneFailing = gauge("pruning_failing", "1 while an expired backup's delete fails or is refused.")
+	copyFailing  = gauge("copy_failing", "1 while the second copy of a backup has failed.")
 	ready        = gauge("ready", "1 while the condition Ready is true.")
 )
 
@@ -35,6 +36,7 @@ type Metrics struct {
 type facts struct {
 	backup, proof, due               time.Time
 	drillFailed, pruneFailing, ready bool
+	copyFailing                      bool
 }
 
 // NewMetrics returns a prometheus.Collector.
@@ -44,6 +46,7 @@ func (m *Metrics) observe(round *plan.Round) {
 	status := round.Status
 	f := facts{ready: meta.IsStatusConditionTrue(status.Conditions, davit.ConditionReady)}
 	f.pruneFailing = len(round.Problems) == 0 && meta.IsStatusConditionFalse(status.Conditions, davit.ConditionPruning)
+	f.copyFailing = meta.IsStatusConditionFalse(status.Conditions, davit.ConditionCopied)
 	// With several targets, the one whose backup is the oldest counts.
 	newest, ofEach := round.Newest(round.Backups)
 	if len(newest) > 0 {
@@ -83,7 +86,9 @@ func (m *Metrics) forget(name string) {
 
 // Describe implements prometheus.Collector.
 func (*Metrics) Describe(descriptions chan<- *prometheus.Desc) {
-	for _, description := range []*prometheus.Desc{backupAge, proofAge, overdue, drillFailed, pruneFailing, ready} {
+	for _, description := range []*prometheus.Desc{
+		backupAge, proofAge, overdue, drillFailed, pruneFailing, copyFailing, ready,
+	} {
 		descriptions <- description
 	}
 }
@@ -105,6 +110,7 @@ func (m *Metrics) Collect(samples chan<- prometheus.Metric) {
 		send(overdue, secondsSince(f.due))
 		send(drillFailed, oneIf(f.drillFailed))
 		send(pruneFailing, oneIf(f.pruneFailing))
+		send(copyFailing, oneIf(f.copyFailing))
 		send(ready, oneIf(f.ready))
 	}
 }

@@ -55,7 +55,7 @@ func (s *Scheduler) run(ctx context.Context, round *plan.Round, unavailable erro
 	served := round.ServeBackups(starter)
 	switch {
 	case unavailable == nil:
-		served = errors.Join(served, round.ServeDrills(starter))
+		served = errors.Join(served, round.ServeDrills(starter), s.copy(ctx, round))
 		round.SummarizeBackups()
 	case errors.Is(unavailable, inventory.ErrLoading):
 		round.WakeBy(round.Now.Add(time.Second))
@@ -104,6 +104,20 @@ func (s *Scheduler) tell(round *plan.Round) {
 		}
 	}
 	round.Events = nil
+}
+
+// copy starts the next second copy, if one is due.
+func (s *Scheduler) copy(ctx context.Context, round *plan.Round) error {
+	try := round.NextCopy()
+	if try == nil {
+		return nil
+	}
+	whole, err := s.Inventory.Whole(ctx, try.Backup)
+	if err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	_, err = s.create(ctx, round, round.CopySet(whole, try.Number))
+	return err
 }
 
 func (s *Scheduler) start(ctx context.Context, round *plan.Round, start plan.Start) (exists bool, err error) {

@@ -58,6 +58,8 @@ type habits struct {
 
 // world is one store, the operators that use it, and a clock.
 type world struct {
+	// Store stands for the methods that a store without locks and keys is not asked.
+	location.Store
 	t         failer
 	habits    habits
 	now       time.Time
@@ -156,6 +158,10 @@ func (w *world) Put(_ context.Context, key string, source io.Reader) error {
 	return err
 }
 
+func (w *world) StatVersion(ctx context.Context, key, _ string) (location.Entry, error) {
+	return w.Stat(ctx, key)
+}
+
 func isRecord(key string) bool { return strings.HasPrefix(key, "prefix/"+backup.Folder+"/") }
 
 // settle lets every run and reconciler work until nothing changes.
@@ -217,10 +223,12 @@ func (w *world) newOperator() *operator {
 		Client:    o.api,
 		Live:      o.api,
 		Cache:     o.api.cache,
-		OpenStore: func(context.Context, *davit.Backup) (inventory.Store, error) { return w, nil },
-		Events:    &record.FakeRecorder{},
-		Log:       log,
-		Now:       now,
+		OpenStore: func(context.Context, *davit.Backup) (backup.Store, error) {
+			return backup.Store{Store: w, Prefix: "prefix"}, nil
+		},
+		Events: &record.FakeRecorder{},
+		Log:    log,
+		Now:    now,
 	}
 	o.inventory.SetReady(fmt.Sprint("installation-", len(w.operators)))
 	o.deps = Dependencies{

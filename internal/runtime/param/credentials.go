@@ -2,6 +2,7 @@ package param
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -44,11 +45,19 @@ func profileSource(credential Credential) credentialSource {
 	return source
 }
 
+func keySource(profile *Profile) credentialSource {
+	source := credentialSource{title: "the Profile's encryption", opensStore: true, data: map[string][]byte{}}
+	for i, secret := range profile.keys.Secrets() {
+		source.data[fmt.Sprintf("secret %d password", i+1)] = []byte(secret)
+	}
+	return source
+}
+
 // Credentials lists the keys and passwords among the SecretValues of an action.
 func Credentials(params *Params, spec v1alpha1.ActionSpec) redact.Credentials {
 	sources := sourcesOf(params.Secrets)
 	if params.Profile != nil {
-		sources = append(sources, profileSource(params.Profile.Credential))
+		sources = append(sources, profileSource(params.Profile.Credential), keySource(params.Profile))
 	}
 	if IsSecret(spec.Object) {
 		if secret, err := convert[corev1.Secret](params.Object); err == nil {

@@ -7,6 +7,8 @@ package param
 import (
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/davit/davit/internal/store/crypt"
+	"github.com/davit/davit/internal/store/location"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 )
 
@@ -89,6 +91,12 @@ type Profile struct {
 	Location      v1alpha1.Location
 	Credential    Credential
 	SkipSSLVerify bool
+	location.Protection
+
+	// keys are out of the reach of templates. See KeysOf.
+	keys crypt.Keys
+	// wantsNoKey says that the Profile has encryption.none.
+	wantsNoKey bool
 }
 
 // Credential has the field set that Type names.

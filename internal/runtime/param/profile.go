@@ -23,10 +23,14 @@ func ReadProfile(ctx context.Context, reader Reader, ref v1alpha1.ObjectReferenc
 	return ResolveProfile(ctx, reader, resource)
 }
 
-// ResolveProfile reads the values of a Profile's credentials. The result has the
+// ResolveProfile reads the values of a Profile's credentials and its keys. The result has the
 // location even when there is an error.
 func ResolveProfile(ctx context.Context, reader Reader, resource *v1alpha1.Profile) (*Profile, error) {
 	profile := &Profile{Location: resource.Location, SkipSSLVerify: resource.SkipSSLVerify}
+	profile.Lock = resource.Lock
+	if err := readEncryption(ctx, reader, resource.Encryption, profile); err != nil {
+		return profile, failure.From(err).At("profile %q, encryption", resource.Name)
+	}
 	source, credential := resource.Credential, &profile.Credential
 	credential.Type = source.Type
 	var err error

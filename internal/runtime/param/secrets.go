@@ -29,7 +29,7 @@ func CredentialValues(profile *Profile) []string {
 	if profile == nil {
 		return nil
 	}
-	var values []string
+	values := profile.keys.Secrets()
 	if pair := profile.Credential.KeyPair; pair != nil {
 		values = append(values, pair.ID, pair.Secret)
 	}

@@ -22,6 +22,23 @@ func (p *Profile) OpenStore(ctx context.Context, options location.Options) (loca
 	return store, nil
 }
 
+// OpenContent is OpenStore for a caller that reads and writes only the content of objects. They are encrypted
+// if the Profile has a key.
+func (p *Profile) OpenContent(ctx context.Context, options location.Options) (location.Store, error) {
+	store, err := p.OpenStore(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	return location.Encrypted(store, p.Protection, p.keys), nil
+}
+
+// WholeBucket returns a Profile without its prefix, for a caller that has whole keys.
+func WholeBucket(profile *Profile) *Profile {
+	whole := *profile
+	whole.Location.Prefix = ""
+	return &whole
+}
+
 // ForStore returns the Profile as kando would read it, once it is checked. An action
 // without a Profile has a nil one, for which this says so. To reach the store, use OpenStore.
 func (p *Profile) ForStore() (location.Profile, error) {

@@ -59,6 +59,8 @@ type Env struct {
 
 	// Briefing is about the backup whose artifacts the action was given.
 	Briefing Briefing
+	// Kando says what the phase's commands may ask of kando.
+	Kando KandoUse
 	// Receipts is nil in checks, which store nothing.
 	Receipts Receipts
 	// CheckDelete is nil where no backups are listed. Call it through MayDelete.

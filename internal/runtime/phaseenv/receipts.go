@@ -3,6 +3,7 @@ package phaseenv
 import (
 	"context"
 
+	"github.com/davit/davit/internal/store/location"
 	"github.com/davit/davit/internal/store/receipt"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 )
@@ -17,6 +18,11 @@ type Briefing struct {
 	Deletable []string
 	// Fenced says that Deletable applies, even if it is empty. Without receipts, it applies to every bucket.
 	Fenced bool
+	// Plain says that the backup was made without a key, so that its objects need not be encrypted.
+	Plain bool
+	// Profile and Location are the backup's own, for an action that copies it to another store.
+	Profile  *v1alpha1.ObjectReference
+	Location *v1alpha1.Location
 }
 
 // OfObjects returns the Briefing without its snapshots, as kando takes it.
@@ -24,11 +30,17 @@ func (b Briefing) OfObjects() receipt.Briefing {
 	told := receipt.Briefing{Fenced: b.Fenced, Deletable: b.Deletable}
 	for _, r := range b.Receipts {
 		if r.Snapshot == "" && !r.Deleted {
-			object := receipt.Object{Bucket: r.Bucket, Key: r.Key, Size: r.Size, SHA256: r.SHA256, Version: r.Version}
-			told.Objects = append(told.Objects, object)
+			told.Objects = append(told.Objects, receipt.Object{
+				Bucket: r.Bucket, Key: r.Key, Size: r.Size, SHA256: r.SHA256, Version: r.Version, Stored: StoredOf(r),
+			})
 		}
 	}
 	return told
+}
+
+// StoredOf says how the object of a receipt lies in its store.
+func StoredOf(r v1alpha1.Receipt) location.Stored {
+	return location.Stored{Recipient: r.Recipient, StoredSize: r.StoredSize, VersionID: r.VersionID}
 }
 
 // Receipts keeps what an attempt has stored and deleted. It is safe for concurrent use, and does not block.
@@ -44,17 +56,9 @@ func ReceiptOf(object receipt.Object) v1alpha1.Receipt {
 	return v1alpha1.Receipt{
 		Endpoint: object.Endpoint, Bucket: object.Bucket, Key: object.Key,
 		Size: object.Size, SHA256: object.SHA256, Version: object.Version,
+		Recipient: object.Recipient, StoredSize: object.StoredSize, VersionID: object.VersionID,
 		Created: object.Created, Deleted: object.Deleted,
 	}
-}
-
-// KandoVariables returns the environment that has a command's kando give receipts and heed the Briefing.
-func (e *Env) KandoVariables() map[string]string {
-	variables := e.Briefing.OfObjects().Variables()
-	if e.Receipts != nil {
-		variables[receipt.TokenVariable] = e.ID
-	}
-	return variables
 }
 
 // MayDelete refuses a delete that would hit a kept backup.

@@ -43,6 +43,9 @@ func (p *plan) equip(env *phaseenv.Env, injectKando bool, keys sourceKeys) {
 	for container := range allContainers(spec) {
 		own := ownVariables(container, keys)
 		added := kandoVariables(env)
+		for name, value := range env.KandoSecrets() {
+			added = append(added, p.secretVar(name, value))
+		}
 		add := func(value string, names ...string) {
 			// Tools differ in which spelling they prefer, so either one keeps both out.
 			if value == "" || slices.ContainsFunc(names, func(name string) bool { return own[name] }) {

@@ -177,7 +177,7 @@ func (s Spec) plan(env *phaseenv.Env, keys sourceKeys) (*plan, error) {
 	if err := p.checkLeaks(env); err != nil {
 		return nil, err
 	}
-	p.equip(env, s.InjectKando, keys)
+	p.equip(env, s.InjectKando || env.NeedsOwnKando(), keys)
 	return p, nil
 }
 

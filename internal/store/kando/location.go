@@ -21,8 +21,9 @@ type place struct {
 	// outputName and snapshot are Kanister's flags. See snapshot.go.
 	outputName, snapshot string
 	verbosity            *verbosity
-	// where is the Profile's location, once the store is open.
-	where location.Location
+	// where and protection are the Profile's, once the store is open.
+	where      location.Location
+	protection location.Protection
 }
 
 func locationCommand(level *verbosity) *cobra.Command {
@@ -38,7 +39,9 @@ func locationCommand(level *verbosity) *cobra.Command {
 	flags.StringVarP(&at.path, "path", "s", "", "the object's path below the Profile's prefix")
 	addKopiaFlags(flags, at)
 	countUses(flags)
-	for _, verb := range []*cobra.Command{pushCommand(at), pullCommand(at), deleteCommand(at), verifyCommand(at)} {
+	for _, verb := range []*cobra.Command{
+		pushCommand(at), pullCommand(at), deleteCommand(at), verifyCommand(at), copyCommand(at), serveCommand(at),
+	} {
 		countUses(verb.Flags())
 		verb.PreRunE = at.checkFlags
 		command.AddCommand(verb)
@@ -66,18 +69,26 @@ func (p *place) open(cmd *cobra.Command, purpose use, options location.Options) 
 	if err != nil {
 		return nil, err
 	}
-	p.where = profile.Location
-	if options.Transport, err = transportFromEnvironment(); err != nil {
+	p.where, p.protection = profile.Location, profile.Protection
+	store, err := p.openProfile(cmd, profile, options)
+	if err == nil && purpose == changing {
+		err = checkLasting(profile.Location, p.path)
+	}
+	return store, err
+}
+
+func (p *place) openProfile(
+	cmd *cobra.Command, profile location.Profile, options location.Options,
+) (location.Store, error) {
+	var err error
+	options.Transport, err = transportFromEnvironment()
+	if err != nil {
 		return nil, err
 	}
 	if p.verbosity.showsWarnings() {
 		options.OnRetry = func(err error) { cmd.PrintErrln("Warning: trying again to", err) }
 	}
-	store, err := location.Open(cmd.Context(), profile, options)
-	if err == nil && purpose == changing {
-		err = checkLasting(profile.Location, p.path)
-	}
-	return store, err
+	return location.Open(cmd.Context(), profile, options)
 }
 
 func (p *place) profileText(cmd *cobra.Command) ([]byte, error) {

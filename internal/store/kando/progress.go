@@ -16,7 +16,7 @@ import (
 	"github.com/davit/davit/pkg/output"
 )
 
-// meter counts, and optionally hashes, the bytes as they are stored.
+// meter counts, and optionally hashes, the bytes that pass through it.
 type meter struct {
 	source io.Reader
 	count  atomic.Int64

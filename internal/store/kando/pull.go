@@ -38,13 +38,13 @@ func pullCommand(at *place) *cobra.Command {
 	flags := command.Flags()
 	flags.Var(&p.codec, "decompress", "none, gzip or zstd")
 	// An empty value is an error, as a template that rendered to nothing must not turn a check off.
-	flags.Func("sha256", "fail unless the stored bytes have this `checksum`", func(text string) (err error) {
+	flags.Func("sha256", "fail unless the content has this `checksum`", func(text string) (err error) {
 		if p.sha256, err = hex.DecodeString(strings.TrimSpace(text)); err != nil || len(p.sha256) != sha256.Size {
 			return errors.New("give 64 hex digits")
 		}
 		return nil
 	})
-	flags.Func("size", "fail unless the object has this many `bytes`", func(text string) error {
+	flags.Func("size", "fail unless the content has this many `bytes`", func(text string) error {
 		size, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
 		if p.size = &size; err != nil || size < 0 {
 			return errors.New("give a count of bytes")
@@ -73,12 +73,12 @@ func (p *pull) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	meter := want.meter(object)
-	content, err := p.verified(meter, object.Size, want)
+	fetched := &meter{source: object}
+	content, err := p.verified(fetched, want)
 	if err != nil {
 		return err
 	}
-	defer reportProgress(cmd.ErrOrStderr(), meter, downloading, object.Size)()
+	defer reportProgress(cmd.ErrOrStderr(), fetched, downloading, object.Size)()
 	write := func(to io.Writer) error { return deliver(ctx, to, content) }
 	switch {
 	case command != nil:
@@ -109,29 +109,40 @@ func (p *pull) find(ctx context.Context, cmd *cobra.Command, store location.Stor
 	if err != nil {
 		return nil, want, err
 	}
-	object, err := store.Get(ctx, path)
-	if errors.Is(err, location.ErrNotFound) && want.hasReceipt {
-		err = receipt.Missing.Errorf("%w", err)
-	}
-	if err != nil {
-		return nil, want, err
-	}
-	return object, want, want.checkSize(object.Size)
+	object, err := want.open(ctx, store)
+	return object, want, err
 }
 
 // verified returns the object's content, which ends with io.EOF only if every check holds.
-func (p *pull) verified(stored *meter, size int64, want expected) (io.Reader, error) {
+func (p *pull) verified(object io.Reader, want expected) (io.Reader, error) {
+	packed, err := want.content(object)
+	if err != nil {
+		return nil, err
+	}
 	explain := func(err error) error {
-		if stored.err != nil {
-			return stored.err
+		err = fmt.Errorf("%q is damaged, or is not %s: %w", p.path, p.codec, err)
+		if packed.err != nil || len(want.checksums) == 0 {
+			return cmp.Or(packed.err, err)
 		}
 		// Only the checksum can tell a damaged object from one of another format.
-		return cmp.Or(want.checkRest(stored), fmt.Errorf("%q is damaged, or is not %s: %w", p.path, p.codec, err))
+		return cmp.Or(want.checkRest(packed), err)
 	}
-	if size == 0 && p.codec != noCodec {
-		return nil, explain(errors.New("it is empty"))
+	finish := func() error {
+		used := packed.count.Load()
+		switch err := want.checkRest(packed); {
+		case err != nil:
+			return err
+		case packed.count.Load() != used:
+			return explain(errors.New("there is more after its end"))
+		case used == 0 && p.codec != noCodec:
+			return explain(errors.New("it is empty"))
+		}
+		return io.EOF
 	}
-	content, err := p.codec.decompress(stored)
+	content, err := p.codec.decompress(packed)
+	if err == io.EOF { //nolint:errorlint // A wrapped EOF is a failure, not the end.
+		return nil, finish()
+	}
 	if err != nil {
 		return nil, explain(err)
 	}
@@ -141,10 +152,8 @@ func (p *pull) verified(stored *meter, size int64, want expected) (io.Reader, er
 		case err == nil:
 		case err != io.EOF: //nolint:errorlint // A wrapped EOF is a failure, not the end.
 			err = explain(err)
-		case stored.count.Load() != size:
-			err = explain(errors.New("there is more after its end"))
 		default:
-			err = cmp.Or(want.checkRest(stored), io.EOF)
+			err = finish()
 		}
 		return n, err
 	}), nil

@@ -11,6 +11,7 @@ import (
 	"math"
 	"os"
 	"strconv"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -25,7 +26,7 @@ type push struct {
 	codec              codec
 	partSize           byteSize
 	sha256Key, sizeKey string
-	allowEmpty         bool
+	allowEmpty, noLock bool
 }
 
 func pushCommand(at *place) *cobra.Command {
@@ -39,9 +40,11 @@ func pushCommand(at *place) *cobra.Command {
 	flags := command.Flags()
 	flags.Var(&p.codec, "compress", "none, gzip or zstd")
 	flags.Var(&p.partSize, "part-size", "make all parts this large, such as 64MiB (default: to fit the input)")
-	flags.StringVar(&p.sha256Key, "sha256-output", "", "set this phase output to the SHA-256 of the stored bytes")
-	flags.StringVar(&p.sizeKey, "size-output", "", "set this phase output to the count of stored bytes")
+	flags.StringVar(&p.sha256Key, "sha256-output", "", "set this phase output to the SHA-256 of the content")
+	flags.StringVar(&p.sizeKey, "size-output", "", "set this phase output to the size of the content")
 	flags.BoolVar(&p.allowEmpty, "allow-empty", false, "store the input even if it is empty")
+	// davit doctor must be able to delete the object with which it tries a Profile.
+	flags.BoolVar(&p.noLock, "no-lock", false, "do not lock this object, whatever the Profile says")
 	return command
 }
 
@@ -63,6 +66,9 @@ func (p *push) run(cmd *cobra.Command, args []string) error {
 	}
 	store, err := p.open(cmd, changing, location.Options{PartSize: int64(p.partSize), Length: size})
 	if err != nil {
+		return err
+	}
+	if err := p.checkProtected(); err != nil {
 		return err
 	}
 	target, snapshot, err := p.target(cmd)
@@ -88,7 +94,7 @@ func (p *push) run(cmd *cobra.Command, args []string) error {
 	defer packed.Close()
 
 	stored := &meter{source: packed}
-	if err := p.upload(ctx, cmd, store, target, stored, size); err != nil {
+	if _, err := p.upload(ctx, cmd, store, target, stored, size); err != nil {
 		return err
 	}
 	return p.printOutputs(cmd.OutOrStdout(), snapshot, plain, stored)
@@ -108,15 +114,16 @@ func (p *push) target(cmd *cobra.Command) (path, snapshot string, err error) {
 	return p.snapshotPath(snapshot), snapshot, nil
 }
 
-// upload stores the source, and gives its receipt. The store reads and so hashes one part while it sends others.
+// upload stores the source, and gives its receipt. The store reads, and so hashes and encrypts, one part
+// while it sends others.
 func (p *push) upload(
 	ctx context.Context, cmd *cobra.Command, store location.Store, path string, stored *meter, size int64,
-) error {
+) (receipt.Object, error) {
 	key, err := p.where.WritableKey(path)
 	if err != nil {
-		return err
+		return receipt.Object{}, err
 	}
-	if p.sha256Key != "" || underOperator() {
+	if stored.digest == nil && (p.sha256Key != "" || underOperator()) {
 		stored.digest = sha256.New()
 	}
 	source := io.Reader(stored)
@@ -125,23 +132,31 @@ func (p *push) upload(
 		vacant = lookForVacancy(ctx, store, path)
 		source = vacant.before(stored)
 	}
+	var lockEnd time.Time
+	if !p.noLock {
+		lockEnd = p.protection.LockEnd()
+	}
+	object := receipt.At(p.where, key)
 	stopReporting := reportProgress(cmd.ErrOrStderr(), stored, uploading, size)
-	err = store.Put(ctx, path, source)
+	object.Stored, err = p.protection.Write(ctx, store, path, source, lockEnd)
 	stopReporting()
 	if failed, ok := errors.AsType[*commandError](err); ok {
-		return fmt.Errorf("%w, so nothing was stored at %q", failed, p.path)
+		return object, fmt.Errorf("%w, so nothing was stored at %q", failed, p.path)
 	}
 	if errors.Is(err, errEmpty) {
-		return fmt.Errorf("%w, so nothing was stored at %q; check what makes it, or add --allow-empty", errEmpty, p.path)
+		const format = "%w, so nothing was stored at %q; check what makes it, or add --allow-empty"
+		return object, fmt.Errorf(format, errEmpty, p.path)
 	}
-	if err == nil && vacant != nil {
-		object := receipt.At(p.where, key)
-		object.Size = stored.count.Load()
-		object.SHA256 = hex.EncodeToString(stored.digest.Sum(nil))
+	if err != nil || stored.digest == nil {
+		return object, err
+	}
+	object.Size = stored.count.Load()
+	object.SHA256 = hex.EncodeToString(stored.digest.Sum(nil))
+	if vacant != nil {
 		object.Created = vacant.free
 		tellStored(cmd, store, path, object)
 	}
-	return err
+	return object, nil
 }
 
 func (p *push) printOutputs(to io.Writer, snapshot string, plain, stored *meter) error {

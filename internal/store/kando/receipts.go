@@ -73,8 +73,8 @@ func tellStored(cmd *cobra.Command, store location.Store, path string, stored re
 	ctx, cancel := context.WithTimeout(cmd.Context(), lookLimit)
 	defer cancel()
 	// Some stores spell a version in their answer to a write otherwise than in a listing, where it is compared.
-	entry, err := store.Stat(ctx, path)
-	if err == nil && entry.Size == stored.Size && entry.Version != "" {
+	entry, err := store.StatVersion(ctx, path, stored.VersionID)
+	if err == nil && entry.Size == stored.SizeOf(stored.Size) && entry.Version != "" {
 		stored.Version = entry.Version
 		tell(cmd, receipt.Message{Object: &stored})
 	}

@@ -7,7 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/davit/davit/internal/store/crypt"
 	"github.com/davit/davit/internal/store/location"
+	"github.com/davit/davit/internal/store/receipt"
 	"github.com/davit/davit/pkg/output"
 )
 
@@ -17,7 +19,7 @@ func verifyCommand(at *place) *cobra.Command {
 	return &cobra.Command{
 		Use: "verify OBJECT...", Short: "Compare objects, each given as JSON, with what was stored", Hidden: true,
 		Args: cobra.MinimumNArgs(1),
-		RunE: at.verify,
+		RunE: tellingFault(at.verify),
 	}
 }
 
@@ -35,7 +37,14 @@ func (p *place) verify(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	found, err := location.Verify(cmd.Context(), store, objects)
+	keys, err := readKeys(crypt.KeyVariable)
+	if err != nil {
+		return err
+	}
+	found, err := location.Verify(cmd.Context(), store, keys, objects)
+	if errors.Is(err, crypt.ErrWrongKey) {
+		return receipt.WrongKey.Errorf("%w", err)
+	}
 	if err != nil {
 		return err
 	}

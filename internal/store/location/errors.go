@@ -25,6 +25,7 @@ var (
 	ErrClock    = errors.New("the clock is skewed")
 	ErrFull     = errors.New("no space left")
 	ErrChanged  = errors.New("the object was replaced while it was being read")
+	ErrNoLock   = errors.New("the store cannot lock objects")
 	ErrArchived = errors.New("the object is archived")
 )
 
@@ -117,7 +118,7 @@ func (s *store) explain(verb, key string, err error) error {
 	text := err.Error()
 	if request, ok := errors.AsType[*url.Error](err); ok {
 		text = describeRequest(request, s.endpoint) // Without the SDK's layers around it.
-	} else if answer, ok := errors.AsType[*refusal](err); ok {
+	} else if answer, ok := errors.AsType[*refusal](err); ok && !errors.Is(err, ErrNoLock) {
 		text = answer.Error()
 	}
 	if skew := s.wire.skew(); errors.Is(err, ErrDenied) && skew.Abs() > tolerableSkew {

@@ -8,9 +8,13 @@ import (
 )
 
 func (s *store) get(ctx context.Context, key string) (*Object, error) {
+	return s.getBy(ctx, s.driver, key)
+}
+
+func (s *store) getBy(ctx context.Context, from driver, key string) (*Object, error) {
 	var first *download
 	err := s.retry(ctx, func() (err error) {
-		first, err = s.driver.get(ctx, key, 0, "")
+		first, err = from.get(ctx, key, 0, "")
 		return err
 	})
 	if err != nil {
@@ -19,7 +23,9 @@ func (s *store) get(ctx context.Context, key string) (*Object, error) {
 	if first.length < 0 {
 		return nil, errors.Join(errors.New("the store did not say how long the object is, so its end could not be told from a cut"), first.body.Close())
 	}
-	reader := &resumingReader{ctx: ctx, store: s, key: key, body: first.body, size: first.length, version: first.version}
+	reader := &resumingReader{
+		ctx: ctx, store: s, driver: from, key: key, body: first.body, size: first.length, version: first.version,
+	}
 	return &Object{ReadCloser: reader, Size: first.length, Version: etagVersion(first.version)}, nil
 }
 
@@ -27,6 +33,7 @@ func (s *store) get(ctx context.Context, key string) (*Object, error) {
 type resumingReader struct {
 	ctx          context.Context // Read takes none.
 	store        *store
+	driver       driver
 	key, version string
 	body         io.ReadCloser
 	offset, size int64
@@ -69,7 +76,7 @@ func (r *resumingReader) reopen() error {
 	if r.version == "" {
 		return errors.New("the connection was cut, and the store names no version of the object to go on with")
 	}
-	rest, err := r.store.driver.get(r.ctx, r.key, r.offset, r.version)
+	rest, err := r.driver.get(r.ctx, r.key, r.offset, r.version)
 	switch {
 	case errors.Is(err, ErrNotFound):
 		return ErrChanged

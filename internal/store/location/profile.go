@@ -30,6 +30,7 @@ type Profile struct {
 	Location      Location
 	Credential    Credential
 	SkipSSLVerify bool
+	Protection
 }
 
 // Location is a place in a store.
@@ -89,7 +90,7 @@ func ParseProfile(text []byte) (Profile, error) {
 		return Profile{}, invalid("the Profile is empty; name a profile in the ActionSet, and %s", fix)
 	}
 	var profile Profile
-	err = json.Unmarshal(text, &profile)
+	err = json.Unmarshal(unwrap(text), &profile)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return Profile{}, invalid("the Profile is not valid JSON at byte %d of %d; %s, quoted for the shell", syntax.Offset, len(text), fix)
 	}
@@ -108,8 +109,10 @@ func (p Profile) Validate() error {
 	if err != nil {
 		return err
 	}
-	_, err = p.Location.url(login)
-	return err
+	if _, err := p.Location.url(login); err != nil {
+		return err
+	}
+	return p.validate(p.Location.Type)
 }
 
 func (l Location) validate() error {
@@ -168,4 +171,16 @@ func parseEndpoint(endpoint string) (string, error) {
 		return "", invalid("the Profile's location.endpoint has a login or a query; put credentials in the Profile's credential")
 	}
 	return strings.TrimRight(parsed.String(), "/"), nil
+}
+
+// SameEndpoint reports whether two texts are spellings of one endpoint.
+func SameEndpoint(x, y string) bool {
+	host := func(endpoint string) string {
+		_, rest, hasScheme := strings.Cut(endpoint, "://")
+		if hasScheme {
+			endpoint = rest
+		}
+		return strings.ToLower(strings.Trim(endpoint, "/ "))
+	}
+	return host(x) == host(y)
 }

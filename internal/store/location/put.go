@@ -14,18 +14,18 @@ import (
 // Short enough to fit in a pod's default grace period.
 const abortLimit = 10 * time.Second
 
-func (s *store) put(ctx context.Context, key string, source io.Reader) error {
+func (s *store) put(ctx context.Context, to driver, key string, source io.Reader) error {
 	parts := &splitter{source: bufio.NewReader(source), plan: s.plan}
 	first, err := parts.next(ctx)
 	if err != nil {
 		return err
 	}
 	if first.last {
-		return s.commit(ctx, func(ctx context.Context) error { return s.driver.put(ctx, key, first, false) })
+		return s.commit(ctx, func(ctx context.Context) error { return to.put(ctx, key, first, false) })
 	}
 	var object upload
 	err = s.retry(ctx, func() (err error) {
-		object, err = s.driver.begin(ctx, key)
+		object, err = to.begin(ctx, key)
 		return err
 	})
 	if err != nil {

@@ -150,20 +150,36 @@ func conditionFailed(err, meaning error) error {
 }
 
 func (b *s3Bucket) put(ctx context.Context, key string, content *part, ifAbsent bool) error {
+	return b.putObject(ctx, key, content, ifAbsent, nil)
+}
+
+func (b *s3Bucket) putObject(ctx context.Context, key string, content *part, ifAbsent bool, lock *objectLock) error {
 	digest := base64.StdEncoding.EncodeToString(content.md5())
-	_, err := s3Call(ctx, b, b.client.PutObject, func() *s3.PutObjectInput {
-		input := &s3.PutObjectInput{Bucket: b.name, Key: &key, Body: content.reader(), ContentLength: &content.size, ContentMD5: &digest}
+	output, err := s3Call(ctx, b, b.client.PutObject, func() *s3.PutObjectInput {
+		input := &s3.PutObjectInput{
+			Bucket: b.name, Key: &key, Body: content.reader(), ContentLength: &content.size, ContentMD5: &digest,
+		}
+		input.ObjectLockMode, input.ObjectLockRetainUntilDate = lock.request()
 		if ifAbsent {
 			input.IfNoneMatch = new("*")
 		}
 		return input
 	}, unsignedPayload)
+	if err == nil {
+		lock.answer(output.VersionId)
+	}
 	return conditionFailed(err, ErrExists)
 }
 
 func (b *s3Bucket) get(ctx context.Context, key string, offset int64, version string) (*download, error) {
+	return b.getObject(ctx, key, offset, version, nil)
+}
+
+func (b *s3Bucket) getObject(
+	ctx context.Context, key string, offset int64, version string, versionID *string,
+) (*download, error) {
 	output, err := s3Call(ctx, b, b.client.GetObject, func() *s3.GetObjectInput {
-		input := &s3.GetObjectInput{Bucket: b.name, Key: &key}
+		input := &s3.GetObjectInput{Bucket: b.name, Key: &key, VersionId: versionID}
 		if offset > 0 {
 			input.Range, input.IfMatch = new(rangeFrom(offset)), &version
 		}
@@ -199,11 +215,9 @@ func (b *s3Bucket) list(ctx context.Context, prefix, token string, size int32) (
 	for i, object := range output.Contents {
 		page[i] = Entry{Path: aws.ToString(object.Key), Size: aws.ToInt64(object.Size), Modified: aws.ToTime(object.LastModified)}
 		page[i].Version = etagVersion(aws.ToString(object.ETag))
-		if output.EncodingType == types.EncodingTypeUrl {
-			if page[i].Path, err = url.QueryUnescape(page[i].Path); err != nil {
-				return nil, "", fmt.Errorf("decode a listed key: %w", err)
-			}
-		}
+	}
+	if err := decodeKeys(page, output.EncodingType); err != nil {
+		return nil, "", err
 	}
 	if !aws.ToBool(output.IsTruncated) {
 		return page, "", nil
@@ -214,24 +228,45 @@ func (b *s3Bucket) list(ctx context.Context, prefix, token string, size int32) (
 	return page, *output.NextContinuationToken, nil
 }
 
+func decodeKeys(page []Entry, encoding types.EncodingType) error {
+	if encoding != types.EncodingTypeUrl {
+		return nil
+	}
+	for i := range page {
+		var err error
+		page[i].Path, err = url.QueryUnescape(page[i].Path)
+		if err != nil {
+			return fmt.Errorf("decode a listed key: %w", err)
+		}
+	}
+	return nil
+}
+
 func (b *s3Bucket) remove(ctx context.Context, key string) error {
 	_, err := s3Call(ctx, b, b.client.DeleteObject, func() *s3.DeleteObjectInput { return &s3.DeleteObjectInput{Bucket: b.name, Key: &key} })
 	return err
 }
 
 func (b *s3Bucket) begin(ctx context.Context, key string) (upload, error) {
+	return b.beginUpload(ctx, key, nil)
+}
+
+func (b *s3Bucket) beginUpload(ctx context.Context, key string, lock *objectLock) (upload, error) {
 	output, err := s3Call(ctx, b, b.client.CreateMultipartUpload, func() *s3.CreateMultipartUploadInput {
-		return &s3.CreateMultipartUploadInput{Bucket: b.name, Key: &key}
+		input := &s3.CreateMultipartUploadInput{Bucket: b.name, Key: &key}
+		input.ObjectLockMode, input.ObjectLockRetainUntilDate = lock.request()
+		return input
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &s3Upload{bucket: b, key: &key, id: output.UploadId, etags: map[int]string{}}, nil
+	return &s3Upload{bucket: b, key: &key, id: output.UploadId, lock: lock, etags: map[int]string{}}, nil
 }
 
 type s3Upload struct {
 	bucket  *s3Bucket
 	key, id *string
+	lock    *objectLock
 
 	mu    sync.Mutex
 	etags map[int]string
@@ -267,6 +302,8 @@ func (u *s3Upload) commit(ctx context.Context, count int) error {
 	case err == nil && output.ETag == nil && output.Key == nil:
 		// The status is sent before the work is done, so only the body is proof.
 		return u.confirm(ctx, count, &connectionError{errors.New("the store did not confirm the upload")})
+	case err == nil:
+		u.lock.answer(output.VersionId)
 	case hasCode(err, "NoSuchUpload"):
 		return u.confirm(ctx, count, err)
 	case hasCode(err, "InvalidPart"), hasCode(err, "EntityTooSmall"), hasCode(err, "EntityTooLarge"):
@@ -292,6 +329,7 @@ func (u *s3Upload) confirm(ctx context.Context, count int, otherwise error) erro
 	case err != nil || strings.Trim(aws.ToString(head.ETag), `"`) != fmt.Sprintf("%x-%d", digest.Sum(nil), count):
 		return otherwise
 	}
+	u.lock.answer(head.VersionId)
 	return nil
 }
 

@@ -22,7 +22,7 @@ func (s *store) Stat(ctx context.Context, path string) (Entry, error) {
 	}
 	// A listing needs no right to read, and tells a missing bucket from a missing object.
 	seen := 0
-	for entry, err := range s.listBy(ctx, key, shortPage) {
+	for entry, err := range s.listBy(ctx, s.driver, key, shortPage) {
 		if err != nil {
 			return Entry{}, s.explain("find", key, err)
 		}
@@ -60,6 +60,9 @@ func Matches(ctx context.Context, store Store, path string) iter.Seq2[Entry, err
 
 // KeyOf returns the whole key of an entry of this location's store.
 func (l Location) KeyOf(entry Entry) string { return l.root() + entry.Path }
+
+// PathOf undoes KeyOf. It reports false for a key outside the prefix.
+func (l Location) PathOf(key string) (string, bool) { return strings.CutPrefix(key, l.root()) }
 
 // Key returns the whole key that Get and Stat read.
 func (l Location) Key(path string) (string, error) { return l.key(path) }

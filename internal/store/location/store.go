@@ -47,6 +47,7 @@ type Store interface {
 	// Delete removes the object at path and all below path + "/". No match is a
 	// success. It refuses, with ErrInvalid, the prefix itself and what is outside it.
 	Delete(ctx context.Context, path string) error
+	Versions
 }
 
 // Object is an open object. Reading gives io.EOF only after exactly Size bytes of
@@ -65,6 +66,10 @@ type Entry struct {
 	Modified time.Time
 	// Version is what the store calls this content of the key, or "".
 	Version string
+	// VersionID is set by the methods of Versions.
+	VersionID string
+	// isMarker says that it is no object, but what a delete has put over the versions before it.
+	isMarker bool
 }
 
 // Options tune a Store. The zero value works.
@@ -129,6 +134,9 @@ func open(ctx context.Context, profile Profile, options Options) (*store, error)
 	if err != nil {
 		return nil, err
 	}
+	if err := profile.validate(profile.Location.Type); err != nil {
+		return nil, err
+	}
 	s := &store{
 		location: profile.Location, secrets: login.secrets(), patience: defaultPatience, onRetry: options.OnRetry,
 	}
@@ -159,7 +167,7 @@ func (s *store) Put(ctx context.Context, path string, source io.Reader) error {
 	if err != nil {
 		return err
 	}
-	err = s.put(ctx, key, source)
+	err = s.put(ctx, s.driver, key, source)
 	if hasCode(err, "AccessDenied") {
 		// Some S3 servers say this to a write into a bucket that is missing.
 		if _, _, listing := s.driver.list(ctx, key+"/", "", shortPage); errors.Is(listing, ErrNoBucket) {
@@ -226,13 +234,17 @@ func (s *store) Get(ctx context.Context, path string) (*Object, error) {
 }
 
 func (s *store) List(ctx context.Context, dir string) iter.Seq2[Entry, error] {
+	return s.listFolder(ctx, s.driver, dir)
+}
+
+func (s *store) listFolder(ctx context.Context, from driver, dir string) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		prefix, err := s.location.folderKey(dir)
 		if err != nil {
 			yield(Entry{}, err)
 			return
 		}
-		for entry, err := range s.list(ctx, prefix) {
+		for entry, err := range s.listBy(ctx, from, prefix, fullPage) {
 			entry.Path = strings.TrimPrefix(entry.Path, s.location.root())
 			if !yield(entry, s.explain("list", prefix, err)) {
 				return
@@ -242,16 +254,16 @@ func (s *store) List(ctx context.Context, dir string) iter.Seq2[Entry, error] {
 }
 
 func (s *store) list(ctx context.Context, prefix string) iter.Seq2[Entry, error] {
-	return s.listBy(ctx, prefix, fullPage)
+	return s.listBy(ctx, s.driver, prefix, fullPage)
 }
 
-func (s *store) listBy(ctx context.Context, prefix string, pageSize int32) iter.Seq2[Entry, error] {
+func (s *store) listBy(ctx context.Context, from driver, prefix string, pageSize int32) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		for token := ""; ; {
 			var page []Entry
 			var next string
 			err := s.retry(ctx, func() (err error) {
-				page, next, err = s.driver.list(ctx, prefix, token, pageSize)
+				page, next, err = from.list(ctx, prefix, token, pageSize)
 				return err
 			})
 			if err == nil && next != "" && next == token {

@@ -30,6 +30,10 @@ type Briefing struct {
 	// for the buckets of Objects, or for every bucket if there are none.
 	Fenced    bool     `json:"fenced,omitempty"`
 	Deletable []string `json:"deletable,omitempty"`
+	// Plain says that the backup was made without a key, so that its objects need not be encrypted.
+	Plain bool `json:"plain,omitempty"`
+	// Protected is the bucket of the action's Profile, if that encrypts or locks.
+	Protected string `json:"protected,omitempty"`
 }
 
 type versionedBriefing struct {
@@ -57,7 +61,7 @@ func (b Briefing) Within(bucket, key string) []Object {
 // Variables returns the environment that carries the Briefing. An empty one needs none.
 func (b Briefing) Variables() map[string]string {
 	variables := map[string]string{}
-	if len(b.Objects) == 0 && !b.Fenced {
+	if len(b.Objects) == 0 && !b.Fenced && !b.Plain && b.Protected == "" {
 		return variables
 	}
 	var packed bytes.Buffer
@@ -105,3 +109,9 @@ func unpack(text string) (versionedBriefing, error) {
 	err = json.Unmarshal(encoded, &read)
 	return read, err
 }
+
+// The variables that give kando the store from which it copies a backup.
+const (
+	SourceProfileVariable = "KANDO_SOURCE_PROFILE"
+	SourceKeyVariable     = "KANDO_SOURCE_KEY"
+)

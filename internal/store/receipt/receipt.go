@@ -37,6 +37,7 @@ type Object struct {
 	Version  string `json:"version,omitempty"`
 	Created  bool   `json:"created,omitempty"`
 	Deleted  bool   `json:"deleted,omitempty"`
+	location.Stored
 }
 
 // At names a key of a store. The store has been opened, so its endpoint holds no login.
@@ -52,6 +53,7 @@ const (
 	Damaged   Fault = "BackupDamaged"
 	Missing   Fault = "BackupMissing"
 	Protected Fault = "BackupProtected"
+	WrongKey  Fault = "WrongKey"
 )
 
 // Error is a failure that has a Fault.
@@ -102,7 +104,7 @@ func Parse(payload []byte) (Message, error) {
 		return message, message.Object.validate()
 	}
 	switch message.Fault {
-	case Damaged, Missing, Protected:
+	case Damaged, Missing, Protected, WrongKey:
 		return message, nil
 	}
 	return Message{}, errors.New("it has neither an object nor a known fault")
@@ -114,7 +116,7 @@ func (o *Object) validate() error {
 	switch {
 	case o.Bucket == "" || o.Key == "":
 		return errors.New("it names no object")
-	case len(o.Endpoint)+len(o.Bucket)+len(o.Key)+len(o.SHA256)+len(o.Version) > maxText:
+	case len(o.Endpoint)+len(o.Bucket)+len(o.Key)+len(o.SHA256)+len(o.Version)+len(o.VersionID)+len(o.Recipient) > maxText:
 		return errors.New("it is too long")
 	case strings.ContainsAny(o.Endpoint, "@?"):
 		return errors.New("its endpoint has a login or a query")

@@ -13,6 +13,7 @@ import (
 
 	"gopkg.in/check.v1"
 
+	"github.com/davit/davit/internal/store/crypt"
 	"github.com/davit/davit/internal/store/location"
 	"github.com/davit/davit/internal/store/receipt"
 	"github.com/davit/davit/test/harness/e2e"
@@ -29,7 +30,8 @@ const (
 	gib = 1 << 30
 
 	// In MiB.
-	memoryTarget = 128
+	memoryTarget          = 128
+	encryptedMemoryTarget = 100
 )
 
 type TransferSuite struct {
@@ -54,6 +56,13 @@ func (s *TransferSuite) SetUpSuite(c *check.C) {
 	}
 	// As under the operator, a push hashes what it stores, and looks at its key before and after.
 	s.env = append(s.env, receipt.TokenVariable+"=bench")
+	keys := teststore.NewKeys(c)
+	keyFile := filepath.Join(c.MkDir(), "key")
+	teststore.NoError(c, os.WriteFile(keyFile, []byte(keys.Text()), 0o600))
+	profile.Recipients = keys.Recipients()
+	s.env = append(s.env, "keyed="+teststore.JSON(profile), crypt.KeyVariable+"="+keys.Text(),
+		"age="+e2e.Tool(c, "conda", "age", "age"), "key="+keyFile, "recipient="+keys.Recipient())
+	s.push(c, gib, encryptedPush)
 	s.push(c, gib, kandoPush) // Warms the server, and is what TestPull reads.
 }
 
@@ -73,6 +82,9 @@ func (s *TransferSuite) pull(c *check.C, size int64, command string) e2e.Cost {
 const (
 	kandoPush = `"$kando" location push --path object -`
 	kandoPull = `"$kando" location pull --path object -`
+
+	encryptedPush = `"$kando" location push --profile "$keyed" --path secret -`
+	encryptedPull = `"$kando" location pull --profile "$keyed" --path secret -`
 )
 
 func race(c *check.C, what string, move func(*check.C, int64, string) e2e.Cost, kando, rclone string) {
@@ -88,6 +100,20 @@ func (s *TransferSuite) TestPull(c *check.C) {
 
 func (s *TransferSuite) TestPush(c *check.C) {
 	race(c, "push with a receipt", s.push, kandoPush, `"$rclone" rcat "$remote/object"`)
+}
+
+// The time is that of the whole pipeline, and the memory that of its larger program.
+func (s *TransferSuite) TestEncryptedPull(c *check.C) {
+	race(c, "pull with a key", s.pull, encryptedPull, `bash -c '"$rclone" cat "$remote/secret" | "$age" -d -i "$key"'`)
+}
+
+func (s *TransferSuite) TestEncryptedPush(c *check.C) {
+	race(c, "push with a key", s.push, encryptedPush, `bash -c '"$age" -r "$recipient" | "$rclone" rcat "$remote/secret"'`)
+}
+
+func (s *TransferSuite) TestLargeEncryptedPush(c *check.C) {
+	cost := s.push(c, 10*gib, encryptedPush)
+	e2e.Figure(c, "peak memory for a push with a key of 10 GiB", cost.MiB, encryptedMemoryTarget, "MiB")
 }
 
 func (s *TransferSuite) TestTenTimesTheSizeTakesTheSameMemory(c *check.C) {

@@ -11,6 +11,7 @@ tests:
       - {series: 'davit_schedule_drill_failed{namespace="kanister", schedule="unproven"}', values: 0+0x9 1+0x90}
       - {series: 'davit_schedule_pruning_failing{namespace="kanister", schedule="stuck"}', values: 0+0x9 1+0x90}
       - {series: 'davit_schedule_pruning_failing{namespace="kanister", schedule="recovers"}', values: 0+0x9 1+0x20 0+0x69}
+      - {series: 'davit_schedule_copy_failing{namespace="kanister", schedule="single"}', values: 0+0x9 1+0x90}
       - {series: 'davit_schedule_ready{namespace="kanister", schedule="mistyped"}', values: 1+0x9 0+0x90}
       - {series: 'davit_backups{namespace="kanister", state="Available"}', values: 5+0x100}
       - {series: 'davit_backups{namespace="kanister", state="Lost"}', values: 0+0x9 1+0x90}
@@ -46,6 +47,12 @@ tests:
         exp_alerts:
           - exp_labels: {namespace: kanister, schedule: stuck, severity: warning}
             exp_annotations: {summary: The Schedule stuck cannot delete an expired backup.}
+      - {alertname: DavitCopyFailed, eval_time: 39m}
+      - alertname: DavitCopyFailed
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {namespace: kanister, schedule: single, severity: warning}
+            exp_annotations: {summary: The Schedule single cannot make the second copy of a backup.}
       - {alertname: DavitScheduleNotReady, eval_time: 19m}
       - alertname: DavitScheduleNotReady
         eval_time: 20m

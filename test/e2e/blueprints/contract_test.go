@@ -12,8 +12,10 @@ import (
 )
 
 // contract is what every Blueprint must do: the application works on an empty server afterwards.
+// The Profile has a key, and the bucket must show nothing of the data.
 func (s *Suite) contract(c *check.C, d driver) {
 	db := s.start(c, d)
+	db.encrypt(c)
 	db.run(c, d.fill)
 	db.run(c, d.useAsApp)
 	want := db.run(c, d.describe)
@@ -23,6 +25,11 @@ func (s *Suite) contract(c *check.C, d driver) {
 	backup := db.act(c, "backup", nil).WaitComplete(c)
 	db.checkDescribes(c, want, "after the backup")
 	s.checkKeepsPasswords(c, backup)
+	e2e.Eventually(c, "the record", func() error {
+		paths := db.objects(c).Paths(c)
+		return e2e.Unless(len(paths) > len(db.objects(c).DataPaths(c)), "there are %q", paths)
+	})
+	db.objects(c).CheckSecret(c, d.sample)
 	db.act(c, "drill", backup).WaitComplete(c)
 
 	db.replace(c)
@@ -45,7 +52,8 @@ func (s *Suite) contract(c *check.C, d driver) {
 	c.Check(db.stored(c), check.HasLen, 0)
 }
 
-// released backs up with the Blueprint of the last release. Today's must drill, restore and delete that backup.
+// released backs up with the Blueprint of the last release. Today's must drill, restore and delete that backup,
+// though the Profile has got a key since.
 func (s *Suite) released(c *check.C, d driver) {
 	db := s.start(c, d)
 	db.run(c, d.fill)
@@ -54,6 +62,7 @@ func (s *Suite) released(c *check.C, d driver) {
 	backup := db.act(c, "backup", nil).WaitComplete(c)
 
 	db.blueprint = d.blueprint
+	db.encrypt(c)
 	db.run(c, d.change)
 	db.act(c, "drill", backup).WaitComplete(c)
 	db.act(c, "restore", backup).WaitComplete(c)

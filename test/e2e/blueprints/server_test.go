@@ -83,6 +83,12 @@ func (s *Suite) start(c *check.C, d driver) *server {
 	return db
 }
 
+// encrypt gives the server's Profile a key.
+func (db *server) encrypt(c *check.C) {
+	op := db.suite.op
+	op.ApplyIn(c, op.Namespace, teststore.KeyedManifest(op.Namespace, db.name, db.profile, teststore.NewKeys(c)))
+}
+
 func (db *server) pod() string   { return db.name + "-0" }
 func (db *server) claim() string { return "data-" + db.pod() }
 

@@ -25,7 +25,12 @@ func volumeDriver(s *Suite) driver {
 	}
 }
 
-func (s *Suite) TestVolume(c *check.C) { s.contract(c, volumeDriver(s)) }
+func (s *Suite) TestVolume(c *check.C) {
+	d := volumeDriver(s)
+	// The password is the Profile's.
+	d.secret = ""
+	s.contract(c, d)
+}
 
 func (s *Suite) TestVolumeOfTheRelease(c *check.C) {
 	d := volumeDriver(s)

@@ -47,7 +47,7 @@ func (s *Suite) TestTutorialAndREADME(c *check.C) {
 	cmd := s.op.Inside("env", "IMAGE="+image, "TAG="+tag, "BUCKET="+profile.Location.Bucket, "ENDPOINT="+profile.Location.Endpoint,
 		"ID="+profile.Credential.KeyPair.ID, "KEY="+profile.Credential.KeyPair.Secret,
 		"bash", "-euc", `cd "$0"; PATH=$0:$PATH; set -x`+"\n"+script, root)
-	start(c, cmd).exits(c, 0).prints(c, `default-profile can write, read and delete`, `actionset/monday complete`, `dump.sha256`, `DROP TABLE`, `restored \n-+\n +100000$`,
-		`actionset/first complete`, `schedule/nightly created`, `^nightly-\S+ .* restored in`)
+	start(c, cmd).exits(c, 0).prints(c, `store can write, read and delete`, `actionset/monday complete`, `dump.sha256`, `DROP TABLE`, `restored \n-+\n +100000$`,
+		`actionset/first complete`, `schedule/nightly created`, `^nightly-\S+ .* yes +restored in`)
 	c.Check(readFile(c, filepath.Join(root, "monday.yaml")), check.Matches, `(?s).*state: complete.*`)
 }

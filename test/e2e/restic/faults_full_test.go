@@ -23,7 +23,7 @@ func (s *Suite) TestLocksAndDeletes(c *check.C) {
 	c.Check(s.objects(c, "locks/keys"), check.HasLen, 1)
 	c.Check(warnings(first), check.DeepEquals, []v1alpha1.Reason{v1alpha1.ReasonConstantPassword})
 	e2e.Eventually(c, "a warning event", func() error {
-		return e2e.Unless(strings.Contains(e2e.YAML(first.Events(c)), "constant password"), "there is none")
+		return e2e.Unless(strings.Contains(e2e.YAML(first.Events(c)), "public password"), "there is none")
 	})
 
 	s.onClaim(c, "data-locks-0", fill)

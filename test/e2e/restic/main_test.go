@@ -55,7 +55,7 @@ func (s *Suite) TearDownSuite(c *check.C) {
 }
 
 func (s *Suite) addProfile(c *check.C, name string, profile location.Profile) {
-	s.op.ApplyIn(c, s.op.Namespace, teststore.Manifest(s.op.Namespace, name, profile))
+	s.op.ApplyIn(c, s.op.Namespace, teststore.Manifest(s.op.Namespace, name, profile)+teststore.NoKey)
 }
 
 func (s *Suite) volumeRoot() string { return "/var/tmp/" + s.op.Target }

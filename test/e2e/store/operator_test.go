@@ -37,7 +37,7 @@ func (s *OperatorSuite) using(c *check.C, profile location.Profile) e2e.Edit {
 // installProfile installs the chart helm/profile, whose release goes with the namespace.
 func (s *OperatorSuite) installProfile(c *check.C, name string, profile location.Profile) e2e.Edit {
 	pair, place := profile.Credential.KeyPair, profile.Location
-	values := fmt.Sprintf(`{profileName: %q, location: {type: %q, bucket: %q, endpoint: %q, prefix: %q},
+	values := fmt.Sprintf(`{profileName: %q, encryption: {none: true}, location: {type: %q, bucket: %q, endpoint: %q, prefix: %q},
   aws: {accessKey: %[6]q, secretKey: %[7]q}, gcp: {projectID: %[6]q, serviceKey: %[7]q}, azure: {storageAccount: %[6]q, storageKey: %[7]q}}`,
 		name, place.Type, place.Bucket, place.Endpoint, place.Prefix, pair.ID, pair.Secret)
 	_, err := s.op.Helm(values, "upgrade", "--install", name, e2e.Path("helm/profile"), "-n", s.op.Namespace, "--values", "-", "--disable-openapi-validation")
@@ -75,7 +75,8 @@ func (s *OperatorSuite) TestTheChartsProfilesOpenEachCloud(c *check.C) {
 
 func (s *OperatorSuite) TestTheChartNamesWhatIsMissing(c *check.C) {
 	render := func(values string) (string, error) {
-		return s.op.Helm(values, "template", "p", e2e.Path("helm/profile"), "-n", s.op.Namespace, "--values", "-")
+		return s.op.Helm(values, "template", "p", e2e.Path("helm/profile"), "-n", s.op.Namespace, "--values", "-",
+			"--set", "encryption.none=true")
 	}
 	for values, want := range map[string]string{
 		`{}`:                      "set location.bucket",

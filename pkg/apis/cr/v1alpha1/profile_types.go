@@ -15,7 +15,30 @@ type Profile struct {
 	Credential Credential `json:"credential"`
 	// Accepts any TLS certificate from the store.
 	SkipSSLVerify bool `json:"skipSSLVerify"`
+	// How what is stored is encrypted. Unset, it is not.
+	Encryption *Encryption `json:"encryption,omitempty"`
+	// How long nobody can delete or change a dump or a record, in days, hours or seconds, such as 30d.
+	// It needs a bucket with S3's object lock, and cannot be lifted. Unset, nothing is locked.
+	// +kubebuilder:validation:Pattern=`^([1-9][0-9]{0,4}[dhs])?$`
+	Lock string `json:"lock,omitempty"`
 }
+
+// Encryption gives a Profile a key, or says that it wants none.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.key) != (has(self.none) && self.none)",message="give either key, or none: true"
+// +kubebuilder:validation:XValidation:rule="has(self.key) || !has(self.recipients)",message="recipients need a key"
+type Encryption struct {
+	// An identity file of age. Its first key encrypts, and all of them decrypt.
+	Key *SecretKeyReference `json:"key,omitempty"`
+	// More public keys of age that can open what is stored, such as one that is kept offline.
+	// +kubebuilder:validation:MaxItems=19
+	Recipients []string `json:"recipients,omitempty"`
+	// Stores the raw bytes, and lets a new restic repository have Kanister's public password.
+	None bool `json:"none,omitempty"`
+}
+
+// Encrypts reports whether the Profile has a key.
+func (p *Profile) Encrypts() bool { return p.Encryption != nil && p.Encryption.Key != nil }
 
 // LocationType is a kind of store.
 type LocationType string

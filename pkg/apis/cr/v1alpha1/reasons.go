@@ -58,6 +58,8 @@ const (
 	ReasonBackupMissing Reason = "BackupMissing"
 	// ReasonBackupDamaged says that a part of a backup does not match its receipt.
 	ReasonBackupDamaged Reason = "BackupDamaged"
+	// ReasonWrongKey says that the Profile lacks the key to which a backup is encrypted.
+	ReasonWrongKey Reason = "WrongKey"
 )
 
 // Reasons for which a run ends early.
@@ -90,6 +92,8 @@ const (
 	ReasonStopUnconfirmed Reason = "StopUnconfirmed"
 	// ReasonConstantPassword means that a restic repository has a password that everyone knows.
 	ReasonConstantPassword Reason = "ConstantPassword"
+	// ReasonPasswordChanged means that a restic repository has got the Profile's password for the public one.
+	ReasonPasswordChanged Reason = "PasswordChanged"
 	// ReasonRewrittenPassword means that a restic repository has what Kanister's shell made of its password.
 	ReasonRewrittenPassword Reason = "RewrittenPassword"
 	// ReasonNoReceipts means that an action keeps no receipts, since it could not keep all.

@@ -16,12 +16,20 @@ type Receipt struct {
 	Key string `json:"key"`
 	// The whole ID of a restic snapshot. Absent for an object.
 	Snapshot string `json:"snapshot,omitempty"`
-	// The stored bytes of an object, or the size of a snapshot's files.
+	// The size of an object before any encryption, or the size of a snapshot's files.
 	Size int64 `json:"size,omitempty"`
-	// The checksum of an object's stored bytes, in hex.
+	// The checksum of an object before any encryption, in hex.
 	SHA256 string `json:"sha256,omitempty"`
 	// What the store calls this content of the key, such as its ETag. Absent if it did not say.
 	Version string `json:"version,omitempty"`
+	// The public key of the Profile to which the object is encrypted. Absent if it is not.
+	Recipient string `json:"recipient,omitempty"`
+	// The size of an encrypted object in the store.
+	StoredSize int64 `json:"storedSize,omitempty"`
+	// The ID of the version that the store has locked. Absent without a lock.
+	VersionID string `json:"versionID,omitempty"`
+	// The snapshot of which this one is a copy.
+	CopyOf string `json:"copyOf,omitempty"`
 	// The key was free before. Only such an object is removed when its run fails.
 	Created bool `json:"created,omitempty"`
 	// The phase deleted the snapshot, or the key and all below it.
@@ -40,6 +48,8 @@ type PasswordSource struct {
 	Secret *ObjectReference `json:"secret,omitempty"`
 	// The key in that Secret.
 	Key string `json:"key,omitempty"`
+	// It derives from the Profile's key.
+	Profile bool `json:"profile,omitempty"`
 }
 
 // ObjectKey is the key of the object that exists for as long as what was stored does.

@@ -155,6 +155,10 @@ type Origin struct {
 	Time metav1.MicroTime `json:"time,omitzero"`
 	// The Profile's location at launch; absent without a Profile.
 	Location *Location `json:"location,omitempty"`
+	// The Profile had a key.
+	Encrypts bool `json:"encrypts,omitempty"`
+	// The Profile's lock.
+	Lock string `json:"lock,omitempty"`
 	// The target at launch, as JSON, without the places that may hold secrets.
 	Target string `json:"target,omitempty"`
 }

@@ -1,5 +1,7 @@
 package v1alpha1
 
+import "time"
+
 // IsPinned reports whether nothing may delete the backup's data.
 func (b *Backup) IsPinned() bool { return HasPin(b.Labels) }
 
@@ -36,3 +38,16 @@ func (p *Proof) Passed() bool { return p != nil && p.Result == ProofPassed }
 
 // EverPassed reports whether any drill has passed. The proof may be nil.
 func (p *Proof) EverPassed() bool { return p != nil && p.LastPassed != nil }
+
+// IsLocked reports whether the store still refuses to delete the backup.
+func (b *Backup) IsLocked(now time.Time) bool {
+	return b.Spec.LockedUntil != nil && now.Before(b.Spec.LockedUntil.Time)
+}
+
+// IsSecondCopy reports whether a Schedule's copyTo made the backup from another.
+func (b *Backup) IsSecondCopy() bool { return b.Spec.CopyOf != nil }
+
+// MadeWithoutKey reports whether the backup's objects may be unencrypted.
+func (b *Backup) MadeWithoutKey() bool {
+	return b.Spec.Encryption == "" || b.Spec.Encryption == EncryptionNone
+}

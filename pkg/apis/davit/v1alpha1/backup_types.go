@@ -17,6 +17,9 @@ import (
 // +kubebuilder:printcolumn:name="Size",type=integer,JSONPath=`.spec.size`
 // +kubebuilder:printcolumn:name="Proof",type=string,JSONPath=`.status.proof.result`
 // +kubebuilder:printcolumn:name="State",type=string,JSONPath=`.status.state`
+// +kubebuilder:printcolumn:name="Encryption",type=string,JSONPath=`.spec.encryption`
+// +kubebuilder:printcolumn:name="Locked Until",type=string,priority=1,JSONPath=`.spec.lockedUntil`
+// +kubebuilder:printcolumn:name="Copy Of",type=string,priority=1,JSONPath=`.spec.copyOf.backup`
 // +kubebuilder:printcolumn:name="Schedule",type=string,priority=1,JSONPath=`.spec.origin.schedule`
 // +kubebuilder:printcolumn:name="Custody",type=string,priority=1,JSONPath=`.status.custody.kind`
 // +kubebuilder:printcolumn:name="Origin",type=string,priority=1,JSONPath=`.spec.origin.installation`
@@ -43,6 +46,7 @@ type Backup struct {
 //
 // +kubebuilder:validation:XValidation:rule="self.subject == oldSelf.subject && self.origin == oldSelf.origin && self.startTime == oldSelf.startTime",message="only spec.inputs can be changed"
 // +kubebuilder:validation:XValidation:rule="has(self.artifacts) == has(oldSelf.artifacts) && has(self.receipts) == has(oldSelf.receipts) && has(self.location) == has(oldSelf.location)",message="only spec.inputs can be changed"
+// +kubebuilder:validation:XValidation:rule="has(self.encryption) == has(oldSelf.encryption) && has(self.lockedUntil) == has(oldSelf.lockedUntil) && has(self.copyOf) == has(oldSelf.copyOf)",message="only spec.inputs can be changed"
 type BackupSpec struct {
 	// What it is a backup of.
 	// +required
@@ -72,6 +76,35 @@ type BackupSpec struct {
 	RememberedTarget string `json:"rememberedTarget,omitempty"`
 	// Its action failed. It cannot be restored, and is listed only until its receipts' data is removed.
 	Failed bool `json:"failed,omitempty"`
+	// Full if all of its data is encrypted. Unknown if its Profile had a key, but it has no receipts. Otherwise None.
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="only spec.inputs can be changed"
+	Encryption EncryptionState `json:"encryption,omitempty"`
+	// The store refuses to delete its objects and its record before this time. Absent without a lock.
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="only spec.inputs can be changed"
+	LockedUntil *metav1.Time `json:"lockedUntil,omitempty"`
+	// The Backup of which it is a second copy. Absent for an original.
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="only spec.inputs can be changed"
+	CopyOf *Original `json:"copyOf,omitempty"`
+}
+
+// EncryptionState says whether a backup's data is secret from whoever can read its store.
+//
+// +kubebuilder:validation:Enum=Full;Unknown;None
+type EncryptionState string
+
+// The states of encryption.
+const (
+	EncryptionFull    EncryptionState = "Full"
+	EncryptionUnknown EncryptionState = "Unknown"
+	EncryptionNone    EncryptionState = "None"
+)
+
+// Original is the backup that another is a copy of. It may be gone.
+type Original struct {
+	// The name of its Backup.
+	Backup string `json:"backup"`
+	// The set that made it.
+	Set string `json:"set"`
 }
 
 // Subject says what was backed up. Retention counts each subject by itself.
@@ -84,7 +117,7 @@ type Subject struct {
 	Target string `json:"target"`
 	// The options that choose the data, without those that have their default.
 	Options map[string]string `json:"options,omitempty"`
-	// Sets apart the backups that were counted by themselves before they became Backups.
+	// Sets apart second copies, and the backups that were counted by themselves before they became Backups.
 	Series string `json:"series,omitempty"`
 }
 
@@ -231,6 +264,8 @@ type CatalogueRecord struct {
 	Path string `json:"path,omitempty"`
 	// A digest of what was last written there.
 	Revision string `json:"revision,omitempty"`
+	// The public key to which it is encrypted. Absent if it is not.
+	Recipient string `json:"recipient,omitempty"`
 	// Why the store could not be brought up to date. It is tried again.
 	Error string `json:"error,omitempty"`
 }

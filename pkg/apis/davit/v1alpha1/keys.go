@@ -13,7 +13,7 @@ const (
 	// LaunchedAnnotation marks a set that has been launched, and holds the UID that it had then.
 	// Unlike status, it survives in a copy.
 	LaunchedAnnotation = "davit.dev/launched"
-	// BackupAnnotation names the Backup that each action restores, drills, verifies or deletes,
+	// BackupAnnotation names the Backup that each action restores, drills, verifies, copies or deletes,
 	// with commas between them. Without it, an action's artifacts say which Backup it means.
 	BackupAnnotation = "davit.dev/backup"
 	// RetryOfAnnotation names the set that another repeats.
@@ -42,6 +42,7 @@ const (
 	RoleDelete = "delete"
 	RoleDrill  = "drill"
 	RoleVerify = "verify"
+	RoleCopy   = "copy"
 )
 
 // What the first format noted on a backup's set. A Backup takes it over into its status.
@@ -81,3 +82,6 @@ const (
 	// StoppedByAnnotation holds the name of the action that set a workload's count to zero.
 	StoppedByAnnotation = "davit.dev/stopped-by"
 )
+
+// KitAnnotation is on the Profile in a recovery kit, and holds the version of the kit's format.
+const KitAnnotation = "davit.dev/kit"

@@ -64,9 +64,21 @@ type ScheduleSpec struct {
 	FailedHistoryLimit *int32 `json:"failedHistoryLimit,omitempty"`
 	// Rehearses the restore of the newest backup.
 	Drill *Drill `json:"drill,omitempty"`
+	// Another Profile, to whose store each backup is copied. Unset, there is no second copy.
+	CopyTo *ProfileReference `json:"copyTo,omitempty"`
 	// Takes over the imported backups of a Schedule of this name, which retention may then remove.
 	// It adopts none if they come from more than one installation.
 	AdoptImported bool `json:"adoptImported,omitempty"`
+}
+
+// ProfileReference names a Profile.
+type ProfileReference struct {
+	// Its name.
+	// +required
+	// +kubebuilder:validation:MinLength=1
+	Name string `json:"name"`
+	// Its namespace. Unset, it is the Schedule's.
+	Namespace string `json:"namespace,omitempty"`
 }
 
 // ActionSetTemplate describes an ActionSet.
@@ -151,11 +163,13 @@ const (
 	ConditionCatalogued = "Catalogued"
 	// ConditionIntact is false while one of its backups is lost, or the daily check cannot be made.
 	ConditionIntact = "Intact"
+	// ConditionCopied is false while the copy of a backup has failed. It is absent without copyTo.
+	ConditionCopied = "Copied"
 )
 
 // ScheduleStatus is what a Schedule has done.
 type ScheduleStatus struct {
-	// Ready, OnTime, DrillsOnTime, Pruning, Catalogued and Intact.
+	// Ready, OnTime, DrillsOnTime, Pruning, Catalogued, Intact and Copied.
 	// +listType=atomic
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// The next slot; absent while suspended.
@@ -166,8 +180,10 @@ type ScheduleStatus struct {
 	NextDrillTime *metav1.Time `json:"nextDrillTime,omitempty"`
 	// The latest drill's slot that was run or dropped.
 	LastDrillTime *metav1.Time `json:"lastDrillTime,omitempty"`
-	// The number of its Backups that are available.
+	// The number of its Backups that are available, without the second copies.
 	Backups int32 `json:"backups"`
+	// The number of its second copies that are available.
+	Copies int32 `json:"copies,omitempty"`
 	// The latest set that completed.
 	LastSuccess *Outcome `json:"lastSuccess,omitempty"`
 	// The latest set that failed.

@@ -1,0 +1,129 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/davit/davit/internal/backup"
+	cr "github.com/davit/davit/pkg/apis/cr/v1alpha1"
+	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
+)
+
+// copyTo returns the Profile of the second copies, or nil.
+func (p *Plan) copyTo() *cr.ObjectReference {
+	to := p.Spec.CopyTo
+	if to == nil {
+		return nil
+	}
+	return &cr.ObjectReference{Namespace: cmp.Or(to.Namespace, p.Namespace), Name: to.Name}
+}
+
+// CopySet returns the set of one try to copy a backup. It takes the whole Backup, not the cache's.
+func (p *Plan) CopySet(of *davit.Backup, try int) *cr.ActionSet {
+	set := p.newSet(tryName(of.Name, davit.RoleCopy, try), davit.RoleCopy, cr.ActionSetSpec{
+		Actions: []cr.ActionSpec{backup.CopyAction(of, *p.copyTo())},
+		Timeout: p.Spec.ActionSetTemplate.Spec.Timeout,
+	})
+	backup.NameBackups(set, of)
+	return set
+}
+
+// secondCopies has the copies of each original's name, with what failed tries have left.
+func (r *Round) secondCopies() map[string][]*davit.Backup {
+	copies := map[string][]*davit.Backup{}
+	for _, b := range r.Backups {
+		if b.IsSecondCopy() {
+			copies[b.Spec.CopyOf.Backup] = append(copies[b.Spec.CopyOf.Backup], b)
+		}
+	}
+	return copies
+}
+
+// uncopied returns the Schedule's own available backups that have no copy yet, the newest first.
+func (r *Round) uncopied() []*davit.Backup {
+	to := r.copyTo()
+	if to == nil {
+		return nil
+	}
+	copies := r.secondCopies()
+	var due []*davit.Backup
+	for _, b := range r.Backups {
+		hasCopy := slices.ContainsFunc(copies[b.Name], func(other *davit.Backup) bool {
+			return backup.IsCopyOf(other, b) && !other.Spec.Failed && backup.UsesProfile(other, to)
+		})
+		if !hasCopy && b.IsAvailable() && !b.IsForeign() && !b.IsSecondCopy() {
+			due = append(due, b)
+		}
+	}
+	return due
+}
+
+// NextCopy returns the try that may start now, or nil, and sets the condition Copied. One copy runs at a time.
+// The newest backup goes first, and one whose copy keeps failing holds up no other.
+func (r *Round) NextCopy() *Try {
+	if r.Spec.CopyTo == nil {
+		meta.RemoveStatusCondition(&r.Status.Conditions, davit.ConditionCopied)
+		return nil
+	}
+	var next *Try
+	var problem *backup.Problem
+	tries, copies, due := r.latestTries(davit.RoleCopy), r.secondCopies(), r.uncopied()
+	newest, _ := r.Newest(r.Backups)
+	waiting := 0
+	for _, b := range due {
+		if len(b.Spec.Receipts) == 0 {
+			// Older ones may be from before there were receipts, and nothing can be done about them.
+			if slices.Contains(newest, b) {
+				problem = cmp.Or(problem, noReceipts(b))
+			}
+			continue
+		}
+		waiting++
+		last := tries[b.Name]
+		problem = cmp.Or(problem, copyProblem(b, last))
+		if next == nil && (last.set == nil || (backup.IsFinished(last.set) && r.mayRepeat(last))) {
+			next = &Try{b, nextNumber(b, last, copies[b.Name])}
+		}
+	}
+	switch {
+	case problem != nil:
+		r.setFalse(davit.ConditionCopied, problem.Reason, "%s", problem.Message)
+	case waiting > 0:
+		r.setTrue(davit.ConditionCopied, "Copying", fmt.Sprintf("%d to go", waiting))
+	default:
+		r.setTrue(davit.ConditionCopied, "UpToDate", "")
+	}
+	if r.Spec.Suspend || len(r.running(davit.RoleCopy)) > 0 {
+		return nil
+	}
+	return next
+}
+
+// nextNumber also passes the tries whose sets are gone, since a copy has the name of its set.
+func nextNumber(b *davit.Backup, last triedSet, copies []*davit.Backup) int {
+	number := last.number
+	for _, other := range copies {
+		number = max(number, numberOf(other.Spec.Origin.Set, b.Name, davit.RoleCopy))
+	}
+	return number + 1
+}
+
+func noReceipts(b *davit.Backup) *backup.Problem {
+	const format = "%s cannot be copied, since no receipts say what it stored; store it with kando or a restic function"
+	return &backup.Problem{Reason: "NoReceipts", Message: fmt.Sprintf(format, b.Name)}
+}
+
+// copyProblem returns nil unless a try has failed.
+func copyProblem(b *davit.Backup, last triedSet) *backup.Problem {
+	if last.set == nil || backup.AwaitsRecord(last.set) || (last.number == 1 && !backup.IsFinished(last.set)) {
+		return nil
+	}
+	message := b.Name + " could not be copied, and is tried again"
+	if backup.IsFinished(last.set) && last.set.Status.Error.Message != "" {
+		message += ": " + last.set.Status.Error.Message
+	}
+	return &backup.Problem{Reason: "CopyFailed", Message: message + "; see davit describe " + last.set.Name}
+}
