@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/davit/davit/internal/backup"
 	cr "github.com/davit/davit/pkg/apis/cr/v1alpha1"
@@ -83,7 +84,7 @@ func (r *Round) NextCopy() *Try {
 		}
 		waiting++
 		last := tries[b.Name]
-		problem = cmp.Or(problem, copyProblem(b, last))
+		problem = cmp.Or(problem, r.copyProblem(b, last))
 		if next == nil && (last.set == nil || (backup.IsFinished(last.set) && r.mayRepeat(last))) {
 			next = &Try{b, nextNumber(b, last, copies[b.Name])}
 		}
@@ -117,13 +118,19 @@ func noReceipts(b *davit.Backup) *backup.Problem {
 }
 
 // copyProblem returns nil unless a try has failed.
-func copyProblem(b *davit.Backup, last triedSet) *backup.Problem {
-	if last.set == nil || backup.AwaitsRecord(last.set) || (last.number == 1 && !backup.IsFinished(last.set)) {
+func (r *Round) copyProblem(b *davit.Backup, last triedSet) *backup.Problem {
+	if last.set == nil {
 		return nil
 	}
-	message := b.Name + " could not be copied, and is tried again"
-	if backup.IsFinished(last.set) && last.set.Status.Error.Message != "" {
-		message += ": " + last.set.Status.Error.Message
+	if backup.IsFinished(last.set) && !backup.AwaitsRecord(last.set) {
+		cause := cmp.Or(last.set.Status.Error.Message, "it left no whole copy")
+		const format = "%s could not be copied, and is tried again: %s; see davit describe %s"
+		return &backup.Problem{Reason: "CopyFailed", Message: fmt.Sprintf(format, b.Name, cause, last.set.Name)}
 	}
-	return &backup.Problem{Reason: "CopyFailed", Message: message + "; see davit describe " + last.set.Name}
+	// The cause stands while the next try runs.
+	old := meta.FindStatusCondition(r.Status.Conditions, davit.ConditionCopied)
+	if last.number > 1 && old != nil && old.Status == metav1.ConditionFalse {
+		return &backup.Problem{Reason: old.Reason, Message: old.Message}
+	}
+	return nil
 }

@@ -28,6 +28,8 @@ type destination struct {
 	folder, zip, profile string
 	// address is where the bundle is in the end, and staged where it is before it is zipped.
 	address, staged string
+	// encryptedBy is the Profile whose key opens the bundle, if there is one.
+	encryptedBy string
 }
 
 func (d *destination) check() error {
@@ -102,6 +104,9 @@ func (d *destination) openProfile(
 		return nil, err
 	}
 	d.address = diagnostics.Address(checked.Location, c.runID)
+	if checked.Encrypts() {
+		d.encryptedBy = ref.Name
+	}
 	options.Transport, err = embedded.Routes(ctx, cluster)
 	if err != nil {
 		return nil, err
@@ -179,5 +184,8 @@ func (c *collection) summarize(manifest *bundle.Manifest) error {
 		c.Out.Table(rows)
 	}
 	c.Out.Linef("\nSealed %d files in %s. Start with %s.", len(manifest.Files), c.to.address, bundle.ReportFile)
+	if c.to.encryptedBy != "" {
+		c.Out.Linef("They are encrypted. To read them, run: %s", c.Suggestion("profile", "download", c.to.encryptedBy, c.runID))
+	}
 	return nil
 }

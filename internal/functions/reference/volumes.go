@@ -28,7 +28,7 @@ var (
 var volumes = Family{
 	Title: "Volumes through restic",
 	Notes: []string{"These need a Profile. The repository lies at the given prefix in its bucket; `location.prefix` is not used. " +
-		"Without `encryptionKey` the password is Kanister's public constant, which gives no secrecy. " +
+		"Without `encryptionKey` the password [derives from the Profile's key](encryption.md#restic). " +
 		"[volumes.md](volumes.md) covers passwords, locks and failures."},
 	Entries: []Entry{{
 		Name: "BackupData", Outputs: backupOutputs, Rights: execRights, Resume: rejoinsCommand, TestedAgainst: realRestic,
@@ -97,7 +97,7 @@ encryptionKey: "{{ .Secrets.restic.Data.password | toString }}"`,
 		Name: "BackupVolumes", Resume: "Rejoins each pod.",
 		TestedAgainst: realRestic + "; for `snapshot`, a stand-in for the CSI driver",
 		Rights:        volumeRights + "; with `snapshot`, `create`, `get` and `delete` on volumesnapshots",
-		Notes:         []string{"It requires `encryptionKey`, as do the next three. A first pass has no outputs."},
+		Notes:         []string{"It needs `encryptionKey` or `profileKey`, as do the next three.", "A first pass has no outputs."},
 		Outputs: []Output{
 			{"repository", "The first claim's repository. The others lie beside it."},
 			{"claims", "The claims, separated by commas."},

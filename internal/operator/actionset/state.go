@@ -36,7 +36,10 @@ func TrimForCache(object any) (any, error) {
 	}
 	set.Status.Conditions = nil
 	set.Status.Run = nil
-	set.Status.Error = v1alpha1.Error{}
+	// A Schedule names the cause of a failed copy, and keeps only the latest try of each.
+	if set.Labels[davit.RoleLabel] != davit.RoleCopy {
+		set.Status.Error = v1alpha1.Error{}
+	}
 	for i := range set.Status.Actions {
 		action := &set.Status.Actions[i]
 		action.Phases = nil

@@ -47,7 +47,7 @@ func profileSource(credential Credential) credentialSource {
 
 func keySource(profile *Profile) credentialSource {
 	source := credentialSource{title: "the Profile's encryption", opensStore: true, data: map[string][]byte{}}
-	for i, secret := range profile.keys.Secrets() {
+	for i, secret := range KeysOf(profile).Secrets() {
 		source.data[fmt.Sprintf("secret %d password", i+1)] = []byte(secret)
 	}
 	return source

@@ -12,10 +12,10 @@ import (
 
 // KeysOf returns the keys of a Profile, which may be nil. It is no method, because templates could call that.
 func KeysOf(profile *Profile) crypt.Keys {
-	if profile == nil {
+	if profile == nil || profile.keys == nil {
 		return crypt.Keys{}
 	}
-	return profile.keys
+	return profile.keys()
 }
 
 // WantsNoKey reports whether a Profile says so. One that is silent may have been written before there were keys.
@@ -65,6 +65,7 @@ func readEncryption(ctx context.Context, reader Reader, source *v1alpha1.Encrypt
 	if err := crypt.CheckRecipients(recipients); err != nil {
 		return failure.InvalidProfile("%w", err).At("recipients")
 	}
-	profile.keys, profile.Recipients = keys, recipients
+	profile.keys = func() crypt.Keys { return keys }
+	profile.Recipients = recipients
 	return nil
 }

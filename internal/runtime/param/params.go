@@ -93,8 +93,8 @@ type Profile struct {
 	SkipSSLVerify bool
 	location.Protection
 
-	// keys are out of the reach of templates. See KeysOf.
-	keys crypt.Keys
+	// keys is a function, since a template's printf shows unexported fields and follows pointers. See KeysOf.
+	keys func() crypt.Keys
 	// wantsNoKey says that the Profile has encryption.none.
 	wantsNoKey bool
 }

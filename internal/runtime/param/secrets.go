@@ -29,7 +29,7 @@ func CredentialValues(profile *Profile) []string {
 	if profile == nil {
 		return nil
 	}
-	values := profile.keys.Secrets()
+	values := KeysOf(profile).Secrets()
 	if pair := profile.Credential.KeyPair; pair != nil {
 		values = append(values, pair.ID, pair.Secret)
 	}

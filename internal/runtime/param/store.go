@@ -29,7 +29,7 @@ func (p *Profile) OpenContent(ctx context.Context, options location.Options) (lo
 	if err != nil {
 		return nil, err
 	}
-	return location.Encrypted(store, p.Protection, p.keys), nil
+	return location.Encrypted(store, p.Protection, KeysOf(p)), nil
 }
 
 // WholeBucket returns a Profile without its prefix, for a caller that has whole keys.

@@ -20,7 +20,7 @@ const (
 	gcsQuantum = 256 << 10
 
 	// bufferBudget is the memory for one upload's parts, unless two parts need more.
-	bufferBudget = 5 * basePartSize
+	bufferBudget = 4 * basePartSize
 )
 
 // plan says how a stream is cut into parts.

@@ -52,11 +52,14 @@ spec:
           profile: {name: near, namespace: "${NAMESPACE}"}
 `)
 	c.Log("a copy that fails is reported and repeated, and the backup stands")
-	far.Stop()
+	setSecret := func(secret string) {
+		s.op.Kubectl(c, "patch", "secret", "far-creds", "-n", s.op.Namespace, "-p", "stringData: {secret: "+secret+"}")
+	}
+	setSecret("mistyped")
 	folder.Shell(c, "echo planted-first >file; head -c 20000000 /dev/urandom >large")
 	s.davit(c, 0, "schedule trigger both")
-	s.awaitCopied(c, "both", `could not be copied, and is tried again.*"status":"False"`)
-	far.Resume(c)
+	s.awaitCopied(c, "both", `could not be copied, and is tried again: .*signature.*"status":"False"`)
+	setSecret(farProfile.Credential.KeyPair.Secret)
 	first := s.backupsOf(c, "both", "two backups and their copies", count(4))
 	s.awaitCopied(c, "both", `"reason":"UpToDate"`)
 	second.CheckSecret(c, "planted")

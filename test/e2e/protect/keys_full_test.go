@@ -27,7 +27,7 @@ func (s *Suite) TestTheKeyShowsNowhere(c *check.C) {
 	s.op.AppPod(c, "app", s.op.Image(c, e2e.ImageSpec{Root: e2e.BusyboxRoot(c), Programs: []string{"./cmd/kando"}}))
 	const flags = ` --profile '{{ toJson .Profile }}' --path a `
 	pull := func(name string) string {
-		return "env; kando location pull" + flags + "- | grep planted; " + ledger.Note(name) + "; " + ledger.Gate(name+"-go")
+		return "set -e; env; kando location pull" + flags + "-- grep planted; " + ledger.Note(name) + "; " + ledger.Gate(name+"-go")
 	}
 	set := s.op.Run(c, "phases: ["+strings.Join([]string{
 		// A phase that only pushes gets no secret key.
@@ -44,7 +44,7 @@ func (s *Suite) TestTheKeyShowsNowhere(c *check.C) {
 			seen = append(seen, s.op.On(c, node, "sh", "-c", "cat /proc/[0-9]*/cmdline 2>/dev/null; true"))
 		}
 		if name == "task" {
-			s.davit(c, 0, "collect --namespaces ${TARGET},${NAMESPACE} --profile hidden --run-id during")
+			s.davit(c, 0, "collect ${TARGET} ${NAMESPACE} --profile hidden --run-id during")
 		}
 		ledger.Open(c, name+"-go")
 	}

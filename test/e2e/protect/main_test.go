@@ -54,6 +54,7 @@ actions:
             - sh
             - -ec
             - |
+              set -o pipefail
               path=notes/{{ .Options.path | default .Time }}.gz
               echo {{ .Options.text }} | gzip | kando location push --profile '{{ toJson .Profile }}' --path $path -
               kando output path $path
