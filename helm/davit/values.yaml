@@ -17,12 +17,29 @@ rbac:
   create: true
   # The namespaces, besides its own, where the operator may run phases. They must exist.
   targetNamespaces: []
+  # Lets it run phases in every namespace, which makes it as strong as a cluster's admin.
+  allNamespaces: false
   # Allows CreateCSISnapshotStatic and DeleteCSISnapshotContent, which reach the snapshots of every namespace.
   volumeSnapshotContents: false
   # More rules, in the operator's namespace and in each target namespace.
   extraRules: []
   # More rules, for the whole cluster.
   extraClusterRules: []
+
+# The namespaces of teams, whose sets act as a service account of their own. docs/guides/teams.md explains them.
+tenants:
+  # Each gets the account davit. They must exist.
+  namespaces: []
+  # Enrols the namespaces with these labels, without a restart. Their teams make their own accounts.
+  selector: {}
+  # The stores, besides the clouds' own, that a team's Profile may have the operator call.
+  allowedEndpoints: []
+  # The names of the accounts as which the operator may act. Empty means any.
+  serviceAccountNames: []
+  # More rules for the accounts that the chart makes.
+  extraRules: []
+  # How much of the operator's memory one team's objects may take, and again its runs.
+  memoryMiB: 64
 
 serviceAccount:
   create: true

@@ -62,6 +62,7 @@ func New(run Run) *davit.Backup {
 			Failed:    !run.Whole,
 		},
 	}
+	b.Spec.ServiceAccountName = run.Set.ServiceAccountName()
 	noteProtection(b, run)
 	b.Name = nameOf(run.Set.Name, run.Index, actionCount(run.Set))
 	if IsScheduled(run.Set) {

@@ -16,6 +16,7 @@ import (
 	"github.com/davit/davit/internal/base/failure"
 	"github.com/davit/davit/internal/runtime/function"
 	"github.com/davit/davit/internal/runtime/phaseenv"
+	"github.com/davit/davit/internal/runtime/runlog"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 )
 
@@ -40,6 +41,10 @@ func (p *phase) newEnv(attempt int32) *phaseenv.Env {
 	own := recorder{phase: p, attempt: attempt}
 	env := p.action.newPhaseEnv(p.plan, p.log, own)
 	env.Receipts = own
+	env.Print = own.Print
+	env.Log = p.log.TellingWarnings(func(text string) {
+		own.Print(runlog.Block{Kind: runlog.Warning, Text: truncate(text, maxLineBytes) + "\n"})
+	})
 	env.ID = p.idOf(attempt)
 	env.PhaseID = p.idOf(0)
 	return env

@@ -23,12 +23,13 @@ func (a *action) runTemplate(text blueprint.Text) (string, error) {
 		ctx, cancel = context.WithDeadline(ctx, a.run.deadline)
 		defer cancel()
 	}
-	result, err := budget.Execute(ctx, text.Path.String(), text.Template, a.params)
+	result, err := budget.Execute(a.engine.forTemplates(ctx), text.Path.String(), text.Template, a.params)
 	if text.Mutates {
 		err = errors.Join(err, a.checkPodOverride())
 	}
 	if err == nil {
-		return result, nil
+		kept := a.budgets.phases.Bytes() + a.budgets.deferPhase.Bytes()
+		return result, a.run.hold(holding{a.index, "its templates"}, kept)
 	}
 	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		if stop := a.run.stopCause(); stop != nil {

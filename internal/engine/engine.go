@@ -11,6 +11,7 @@ import (
 	"github.com/davit/davit/internal/base/logging"
 	"github.com/davit/davit/internal/runtime/function"
 	"github.com/davit/davit/internal/runtime/param"
+	"github.com/davit/davit/internal/runtime/runlog"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 )
 
@@ -29,6 +30,8 @@ type Engine struct {
 	Log       *logging.Log
 	Observer  Observer
 	Timeouts  Timeouts
+	// Allowance bounds what the runs of a team keep in memory together. Optional.
+	Allowance *Allowance
 	// Evidence serves diagnosticsOnFailure. Optional.
 	Evidence Evidence
 	// Inventory hears of each action's start and end. Optional.
@@ -65,10 +68,10 @@ var DefaultTimeouts = Timeouts{
 	DeletedDefer: 10 * time.Minute,
 }
 
-// writeDelay grows with the load, so that the writes that can wait stay near ten a second in all.
-func (e *Engine) writeDelay() time.Duration {
-	running, queued := e.Queue.Load()
-	return e.Timeouts.Write * time.Duration(min(max(1, (running+queued)/10), 30))
+// writeDelay grows with the load, so that a namespace's writes that can wait stay near ten a second in all.
+func (r *Run) writeDelay() time.Duration {
+	running, queued := r.engine.Queue.LoadIn(r.set.Namespace)
+	return r.engine.Timeouts.Write * time.Duration(min(max(1, (running+queued)/10), 30))
 }
 
 // Store keeps one run. Only one call of Save runs at a time.
@@ -76,6 +79,8 @@ type Store interface {
 	// Save makes the status durable, and waits out outages. While hold is true,
 	// the set must keep its finalizer.
 	Save(ctx context.Context, status *v1alpha1.ActionSetStatus, hold bool) error
+	// Print adds lines to the set's log. It does not block, and may be called at any time.
+	Print(block runlog.Block)
 	// PutLaunch keeps a launch that is too large or too private for status, in place of any of that name.
 	PutLaunch(ctx context.Context, name string, launch []byte) error
 	GetLaunch(ctx context.Context, name string) ([]byte, error)

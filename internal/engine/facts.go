@@ -14,7 +14,7 @@ import (
 
 // readFacts reads the target and all else that the spec names.
 func (a *action) readFacts(ctx context.Context, spec v1alpha1.ActionSpec, recalled *param.Target) error {
-	facts, err := param.ReadFacts(ctx, a.engine.Reader, spec, recalled, time.Now())
+	facts, err := param.ReadFacts(ctx, a.reader(), spec, recalled, time.Now())
 	if err != nil {
 		return err
 	}

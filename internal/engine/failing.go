@@ -111,7 +111,8 @@ func (p *phase) fail(ctx context.Context, err error) {
 			}
 			p.describe(own, err)
 		}
-		own.State, own.EndTime = v1alpha1.StateFailed, now()
+		own.State = v1alpha1.StateFailed
+		p.markEnd(own)
 		reason, message = own.Reason, fullMessage(own)
 		addError(status, message)
 		for _, warning := range own.Warnings {

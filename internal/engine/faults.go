@@ -91,7 +91,7 @@ func (a *action) mayBeTransient(f fault) bool {
 
 // messageOf returns a failure's text as status may keep it: masked and within the size limit.
 func (r *Run) messageOf(cause *failure.Error) string {
-	return truncate(r.masker.Mask(cause.Error()), maxMessageBytes)
+	return truncate(r.masker.Mask(r.engine.Cluster.Explained(cause).Error()), maxMessageBytes)
 }
 
 // at places a failure in the Blueprint.

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/davit/davit/internal/base/footprint"
 	"github.com/davit/davit/internal/runtime/param"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 )
@@ -126,7 +127,15 @@ func (r *Run) frozenText(ctx context.Context, inline, secret string) ([]byte, er
 	if inline != "" || secret == "" {
 		return []byte(inline), nil
 	}
-	return r.store.GetLaunch(ctx, secret)
+	var encoded []byte
+	err := r.metered(ctx, func() (err error) {
+		encoded, err = r.store.GetLaunch(ctx, secret)
+		if err != nil {
+			return err
+		}
+		return r.hold(holding{what: "secrets/" + secret}, footprint.OfJSON(encoded))
+	})
+	return encoded, err
 }
 
 // frozenSecrets returns the fields of status that name a Secret of the run.

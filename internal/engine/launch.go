@@ -143,7 +143,7 @@ func (r *Run) checkActions(ctx context.Context, recalled []*param.Target) ([][]f
 func (a *action) checkAtLaunch(ctx context.Context) []fault {
 	behindOthers := len(a.earlier) > 0
 	if a.entry == nil {
-		behindOthers = behindOthers || a.engine.Queue.isLocked(a.neededLocks())
+		behindOthers = behindOthers || a.engine.Queue.isLocked(a.run.set.Namespace, a.neededLocks())
 	} else {
 		wait := a.engine.Queue.waitOf(a.entry)
 		a.startsAtLaunch = wait == nil

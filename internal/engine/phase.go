@@ -68,6 +68,13 @@ func (p *phase) emit(kind EventKind, reason v1alpha1.Reason, message string) {
 	p.action.emit(event)
 }
 
+func (p *phase) markEnd(own *v1alpha1.Phase) {
+	own.EndTime = now()
+	if !p.began.IsZero() {
+		own.Milliseconds = time.Since(p.began).Milliseconds()
+	}
+}
+
 func (p *phase) title() string { return noun(p.plan.Deferred) + " " + p.plan.Name }
 
 // execute does what the stored stage calls for, until the phase has finished.
@@ -165,7 +172,7 @@ func (p *phase) complete(ctx context.Context, outputs function.Outputs) {
 	change := p.change(func(own *v1alpha1.Phase) {
 		own.State = v1alpha1.StateComplete
 		own.Reason = v1alpha1.ReasonSucceeded
-		own.EndTime = now()
+		p.markEnd(own)
 		own.Output = outputs
 		own.Message, own.ExitCode, own.LastLines = "", nil, nil
 		own.Progress.ProgressPercent, own.Progress.LastTransitionTime = "100", now()

@@ -54,6 +54,9 @@ func (a *action) prepare(ctx context.Context, recalled *param.Target) []fault {
 	if err := checkPreferredVersion(a.Spec.PreferredVersion); err != nil {
 		faults = append(faults, a.faultInSpec(err))
 	}
+	if err := a.checkTeamProfile(); err != nil {
+		faults = append(faults, a.faultInSpec(err))
+	}
 	if len(faults) == 0 {
 		a.showFirstCount()
 	}
@@ -66,7 +69,7 @@ func (a *action) readSource(ctx context.Context) (*v1alpha1.Blueprint, *failure.
 		return nil, failure.InvalidActionSet("no Blueprint is named").
 			WithFix("name one in the namespace %q", a.run.set.Namespace).At("spec.actions[%d].blueprint", a.index)
 	}
-	source, err := param.ReadBlueprint(ctx, a.engine.Reader, a.run.set.Namespace, a.Spec.Blueprint)
+	source, err := param.ReadBlueprint(ctx, a.reader(), a.run.set.Namespace, a.Spec.Blueprint)
 	if err != nil {
 		return nil, failure.From(err).At("spec.actions[%d].blueprint", a.index)
 	}

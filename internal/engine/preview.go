@@ -63,6 +63,7 @@ func (e *Engine) Preview(ctx context.Context, set *v1alpha1.ActionSet) ([]Action
 	own.Observer = notes
 	own.Inventory = nil
 	r := own.NewRun(set, nil)
+	defer r.releaseMemory()
 	status := &v1alpha1.ActionSetStatus{}
 	err := r.prepare(ctx, status)
 	if _, refused := errors.AsType[*refusal](err); refused {

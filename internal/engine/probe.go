@@ -96,7 +96,7 @@ func (p *preflight) probeObjects(ctx context.Context, phase *blueprint.Phase, ea
 		return
 	}
 	p.probe(ctx, phase, objects, func(ctx context.Context) error {
-		if _, missing := param.ReadPhase(ctx, p.engine.Reader, objects); len(missing) > 0 {
+		if _, missing := param.ReadPhase(ctx, p.action.reader(), objects); len(missing) > 0 {
 			return earlier.Missing(missing[0].Err)
 		}
 		return nil

@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -11,29 +14,33 @@ import (
 )
 
 // Queue gives actions their turns. An action first gets all of its locks at once, in the
-// order of asking, and then one of the slots that the limit allows. Waiting sets get slots in
-// rotation, so one set with many actions cannot starve the others.
+// order of asking, and then one of the slots that the limit allows. Namespaces get slots in
+// rotation, and so do the sets of each, so none with many actions can starve the others.
 //
 // The queue stores nothing. Each action's status says what it holds, and Recover reads that.
 type Queue struct {
 	limit func() int
+	// home is the operator's namespace. Each other one is a team's, unless this is empty.
+	home string
 
 	mu sync.Mutex
 	// entries has every entry, by set and by the index of its action.
 	entries map[types.UID]map[int]*queueEntry
 	// waiters lists the entries that want each lock. The first one holds it or gets it next.
 	waiters map[string][]*queueEntry
-	// rotation lists the sets that have entries in ready.
-	rotation []types.UID
+	// shares has the namespaces that have entries, and rotation those with entries in ready.
+	shares   map[string]*share
+	rotation []*share
 	// ready has the entries that hold their locks and wait for a slot.
 	ready map[types.UID][]*queueEntry
-
-	running, total int
 }
 
-// NewQueue returns a queue that asks for the limit each time that it needs it.
-func NewQueue(limit func() int) *Queue {
-	q := &Queue{limit: limit}
+// NewQueue returns a queue that asks for the limit each time that it needs it. It knows no teams.
+func NewQueue(limit func() int) *Queue { return NewSharedQueue("", limit) }
+
+// NewSharedQueue is NewQueue for an operator, which takes each namespace but its own for a team's.
+func NewSharedQueue(home string, limit func() int) *Queue {
+	q := &Queue{limit: limit, home: home}
 	q.Clear()
 	return q
 }
@@ -45,14 +52,29 @@ func (q *Queue) Clear() {
 	q.entries = map[types.UID]map[int]*queueEntry{}
 	q.waiters = map[string][]*queueEntry{}
 	q.ready = map[types.UID][]*queueEntry{}
-	q.rotation, q.running, q.total = nil, 0, 0
+	q.shares = map[string]*share{}
+	q.rotation = nil
 }
 
 // Load returns the number of running and of waiting actions.
 func (q *Queue) Load() (running, queued int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.running, q.total - q.running
+	for _, share := range q.shares {
+		running += share.running
+		queued += share.total - share.running
+	}
+	return running, queued
+}
+
+// LoadIn is Load for one namespace.
+func (q *Queue) LoadIn(namespace string) (running, queued int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if share := q.shares[namespace]; share != nil {
+		return share.running, share.total - share.running
+	}
+	return 0, 0
 }
 
 // LimitChanged starts the actions that a raised limit has room for.
@@ -93,17 +115,24 @@ func (q *Queue) Forget(set types.UID) {
 	q.advance(moved)
 }
 
+// SetsIn returns the name of each set of a namespace that has entries.
+func (q *Queue) SetsIn(namespace string) map[types.UID]string {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if share := q.shares[namespace]; share != nil {
+		return maps.Clone(share.sets)
+	}
+	return nil
+}
+
 // SetsNamed returns the sets of that name which have entries.
-func (q *Queue) SetsNamed(name string) []types.UID {
+func (q *Queue) SetsNamed(namespace, name string) []types.UID {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	var sets []types.UID
-	for set, entries := range q.entries {
-		for _, entry := range entries {
-			if entry.setName == name {
-				sets = append(sets, set)
-			}
-			break
+	for set, setName := range cmp.Or(q.shares[namespace], &share{}).sets {
+		if setName == name {
+			sets = append(sets, set)
 		}
 	}
 	return sets
@@ -131,11 +160,11 @@ func (q *Queue) leave(entry *queueEntry) {
 	}
 }
 
-// isLocked reports whether any of the locks is held or waited for.
-func (q *Queue) isLocked(locks []string) bool {
+// isLocked reports whether any of the locks that a set of the namespace would take is held or waited for.
+func (q *Queue) isLocked(namespace string, locks []string) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return slices.ContainsFunc(locks, func(lock string) bool { return len(q.waiters[lock]) > 0 })
+	return slices.ContainsFunc(q.keysOf(namespace, locks), func(key string) bool { return len(q.waiters[key]) > 0 })
 }
 
 // waitOf says what an entry waits for, and is nil once it is admitted. It names only the entry
@@ -146,20 +175,25 @@ func (q *Queue) waitOf(entry *queueEntry) *v1alpha1.Waiting {
 	if entry.state == admitted {
 		return nil
 	}
-	for _, lock := range entry.locks {
-		position := slices.Index(q.waiters[lock], entry)
+	for i, key := range entry.keys {
+		position := slices.Index(q.waiters[key], entry)
 		if position < 1 {
 			continue
 		}
-		ahead, verb := q.waiters[lock][position-1], "holds"
+		ahead, verb := q.waiters[key][position-1], "holds"
 		if ahead.state == needsLocks {
 			verb = "gets first"
 		}
+		name := strings.TrimPrefix(ahead.setName.String(), entry.setName.Namespace+"/")
 		message := fmt.Sprintf("the lock of %s, which the action %q of the ActionSet %s %s",
-			lock, ahead.action, ahead.setName, verb)
+			entry.locks[i], ahead.action, name, verb)
 		return &v1alpha1.Waiting{Reason: v1alpha1.ReasonLocked, Message: message}
 	}
-	return &v1alpha1.Waiting{Reason: v1alpha1.ReasonQueued, Message: "a place, as maxConcurrentPhases is reached"}
+	message := "a place, as maxConcurrentPhases is reached"
+	if entry.share.team {
+		message = "a place, as a team's quarter of maxConcurrentPhases, or all of it, is in use"
+	}
+	return &v1alpha1.Waiting{Reason: v1alpha1.ReasonQueued, Message: message}
 }
 
 func (q *Queue) has(entry *queueEntry) bool { return q.entries[entry.set][entry.index] == entry }
@@ -169,11 +203,14 @@ func (q *Queue) add(entry *queueEntry) {
 		q.entries[entry.set] = map[int]*queueEntry{}
 	}
 	q.entries[entry.set][entry.index] = entry
-	q.total++
+	entry.share = q.shareOf(entry.setName.Namespace)
+	entry.keys = q.keysOf(entry.setName.Namespace, entry.locks)
+	entry.share.sets[entry.set] = entry.setName.Name
+	entry.share.total++
 	if entry.state == admitted {
-		q.running++
+		entry.share.running++
 	}
-	for _, lock := range entry.locks {
+	for _, lock := range entry.keys {
 		waiters := q.waiters[lock]
 		position := len(waiters)
 		for position > 0 && entry.precedes(waiters[position-1]) {
@@ -188,17 +225,21 @@ func (q *Queue) remove(entry *queueEntry) []*queueEntry {
 	delete(q.entries[entry.set], entry.index)
 	if len(q.entries[entry.set]) == 0 {
 		delete(q.entries, entry.set)
+		delete(entry.share.sets, entry.set)
 	}
-	q.total--
+	entry.share.total--
+	if entry.share.total == 0 {
+		delete(q.shares, entry.setName.Namespace)
+	}
 	switch entry.state {
 	case admitted:
-		q.running--
+		entry.share.running--
 	case needsSlot:
 		q.removeReady(entry)
 	case needsLocks:
 	}
 	moved := q.behind(entry)
-	for _, lock := range entry.locks {
+	for _, lock := range entry.keys {
 		q.waiters[lock] = slices.DeleteFunc(q.waiters[lock], func(other *queueEntry) bool { return other == entry })
 		if len(q.waiters[lock]) == 0 {
 			delete(q.waiters, lock)
@@ -207,18 +248,10 @@ func (q *Queue) remove(entry *queueEntry) []*queueEntry {
 	return moved
 }
 
-func (q *Queue) removeReady(entry *queueEntry) {
-	q.ready[entry.set] = slices.DeleteFunc(q.ready[entry.set], func(other *queueEntry) bool { return other == entry })
-	if len(q.ready[entry.set]) == 0 {
-		delete(q.ready, entry.set)
-		q.rotation = slices.DeleteFunc(q.rotation, func(set types.UID) bool { return set == entry.set })
-	}
-}
-
 // behind returns the next waiter for each lock of an entry.
 func (q *Queue) behind(entry *queueEntry) []*queueEntry {
 	var next []*queueEntry
-	for _, lock := range entry.locks {
+	for _, lock := range entry.keys {
 		waiters := q.waiters[lock]
 		if position := slices.Index(waiters, entry) + 1; position < len(waiters) {
 			next = append(next, waiters[position])
@@ -234,35 +267,14 @@ func (q *Queue) advance(entries []*queueEntry) {
 			continue
 		}
 		entry.signal()
-		if slices.ContainsFunc(entry.locks, func(lock string) bool { return q.waiters[lock][0] != entry }) {
+		if slices.ContainsFunc(entry.keys, func(lock string) bool { return q.waiters[lock][0] != entry }) {
 			continue
 		}
 		entry.state = needsSlot
-		if len(q.ready[entry.set]) == 0 {
-			q.rotation = append(q.rotation, entry.set)
-		}
-		q.ready[entry.set] = append(q.ready[entry.set], entry)
+		q.addReady(entry)
 		for _, next := range q.behind(entry) {
 			next.signal()
 		}
 	}
 	q.admit()
-}
-
-// admit fills the free slots, taking one entry from each set in rotation.
-func (q *Queue) admit() {
-	for len(q.rotation) > 0 && q.running < q.limit() {
-		set := q.rotation[0]
-		q.rotation = q.rotation[1:]
-		entry := q.ready[set][0]
-		q.ready[set] = q.ready[set][1:]
-		if len(q.ready[set]) > 0 {
-			q.rotation = append(q.rotation, set)
-		} else {
-			delete(q.ready, set)
-		}
-		entry.state = admitted
-		q.running++
-		entry.signal()
-	}
 }

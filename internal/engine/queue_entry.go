@@ -19,12 +19,17 @@ const (
 
 // queueEntry is one action's claim to a turn.
 type queueEntry struct {
-	set     types.UID
-	setName string
+	set types.UID
+	// setName is qualified by its namespace.
+	setName types.NamespacedName
 	index   int
 	action  string
 	locks   []string
 	since   time.Time
+
+	// share and keys are set as it joins. The keys are its locks as the queue knows them.
+	share *share
+	keys  []string
 
 	state entryState
 	// changed is signalled when what the entry waits for may be different.
@@ -33,7 +38,8 @@ type queueEntry struct {
 
 func newQueueEntry(set *v1alpha1.ActionSet, index int, action string, locks []string, since time.Time) *queueEntry {
 	return &queueEntry{
-		set: set.UID, setName: set.Name, index: index, action: action, locks: locks,
+		set: set.UID, setName: types.NamespacedName{Namespace: set.Namespace, Name: set.Name},
+		index: index, action: action, locks: locks,
 		// Status keeps no more than this, and the order must be the same after a restart.
 		since:   since.Truncate(time.Microsecond),
 		changed: make(chan struct{}, 1),

@@ -53,7 +53,7 @@ func (*QueueSuite) TestSetsTakeTurns(c *check.C) {
 	var order []string
 	for range 5 {
 		l.drop(l.admitted()[0])
-		order = append(order, l.admitted()[0].setName)
+		order = append(order, l.admitted()[0].setName.Name)
 	}
 	c.Check(order, check.DeepEquals, []string{"big", "x", "y", "big", "big"})
 }

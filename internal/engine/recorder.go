@@ -3,8 +3,10 @@ package engine
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/davit/davit/internal/base/failure"
+	"github.com/davit/davit/internal/runtime/runlog"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 )
 
@@ -55,6 +57,14 @@ func (r recorder) Progress(transfer v1alpha1.Transfer) {
 			}
 		}
 	})
+}
+
+// Print says where lines come from, and passes them on to the set's log.
+func (r recorder) Print(block runlog.Block) {
+	plan := r.phase.plan
+	block.Place = runlog.Place{Action: r.phase.action.index, Phase: plan.Index, Attempt: r.attempt, PhaseName: plan.Name}
+	block.Time = time.Now()
+	r.phase.run.store.Print(block)
 }
 
 func (r recorder) Warn(reason v1alpha1.Reason, message string) { r.phase.warn(reason, message) }

@@ -22,6 +22,7 @@ type Run struct {
 	masker  *redact.Masker
 	log     *logging.Log
 	secrets secretReads
+	held    holdings
 
 	// stopped ends when the phases must stop, and its cause says why. It is only a signal and bounds no call.
 	stopped context.Context
@@ -55,7 +56,7 @@ func (e *Engine) NewRun(set *v1alpha1.ActionSet, store Store) *Run {
 	} else if status.Run.Stop != "" {
 		r.Stop(status.Run.Stop)
 	}
-	r.record = newRecord(store, status, e.writeDelay, r.Stop)
+	r.record = newRecord(store, status, r.writeDelay, r.Stop)
 	r.StopIfRequested(set)
 	return r
 }
@@ -68,7 +69,8 @@ func IsLaunched(set *v1alpha1.ActionSet) bool {
 // Execute takes the set to its final state and cleans up after it. When ctx ends
 // it returns an error and leaves commands running, for the next Execute to rejoin.
 func (r *Run) Execute(ctx context.Context) error {
-	ctx, abandon := context.WithCancelCause(ctx)
+	defer r.releaseMemory()
+	ctx, abandon := context.WithCancelCause(r.engine.forTemplates(ctx))
 	var writer sync.WaitGroup
 	writer.Go(func() { abandon(r.record.write(ctx)) })
 	err := guard(r.log, func() error { return r.execute(ctx) })
@@ -87,6 +89,9 @@ func (r *Run) execute(ctx context.Context) error {
 	var state v1alpha1.State
 	if r.set.Status != nil {
 		state = r.set.Status.State
+	}
+	if r.engine.Cluster.Team && IsLaunched(r.set) && len(r.set.Status.Actions) > MaxTeamActions {
+		return ErrForged
 	}
 	if NeedsLocks(r.set) {
 		if err := r.confirmLocks(ctx); err != nil {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/davit/davit/internal/base/footprint"
 	"github.com/davit/davit/internal/base/redact"
 	"github.com/davit/davit/internal/runtime/param"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
@@ -43,7 +44,7 @@ type trackingReader struct {
 	reads *secretReads
 }
 
-func (r *Run) secretReader() param.Reader { return trackingReader{r.engine.Reader, &r.secrets} }
+func (a *action) secretReader() param.Reader { return trackingReader{a.reader(), &a.run.secrets} }
 
 func (n trackingReader) Get(
 	ctx context.Context, resource schema.GroupVersionResource, namespace, name string,
@@ -178,7 +179,7 @@ func (r *Run) checkSecretVersions(ctx context.Context, actions []*action) {
 func (r *Run) maskSecret(ctx context.Context, qualified string) (version string, found bool) {
 	namespace, name, _ := strings.Cut(qualified, "/")
 	secret, err := param.ReadSecret(ctx, r.engine.Reader, v1alpha1.ObjectReference{Namespace: namespace, Name: name})
-	if err != nil {
+	if err != nil || r.hold(holding{what: "secrets/" + qualified}, footprint.Of(secret)) != nil {
 		return "", false
 	}
 	r.masker.Add(param.PhaseSecretValues(&param.Phase{Secrets: map[string]corev1.Secret{name: *secret}})...)

@@ -12,7 +12,7 @@ func (a *action) readServers(ctx context.Context) {
 	if a.params == nil || a.plan == nil || !a.plan.Names("Servers") {
 		return
 	}
-	missing := param.ReadServers(ctx, a.run.secretReader(), a.Spec, a.params, a.plan.Names)
+	missing := param.ReadServers(ctx, a.secretReader(), a.Spec, a.params, a.plan.Names)
 	a.missing = append(a.missing, missing...)
 	a.run.masker.Add(param.ServerPasswords(a.params)...)
 	a.run.masker.Guard(param.ServerCredentials(a.params, a.Spec))

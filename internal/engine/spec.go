@@ -28,6 +28,9 @@ func (r *Run) checkSpec() ([]*param.Target, error) {
 		return nil, failure.InvalidActionSet("it is negative").
 			WithFix("give 0 or more seconds").At("spec.ttlSecondsAfterFinished")
 	}
+	if err := r.checkAccount(); err != nil {
+		return nil, err
+	}
 	if spec.Timeout != "" {
 		timeout, err := duration.Parse(string(spec.Timeout))
 		if err != nil {

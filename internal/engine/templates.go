@@ -16,7 +16,7 @@ import (
 )
 
 func (a *action) buildParams(ctx context.Context) {
-	a.params, a.missing = param.Build(ctx, a.run.secretReader(), *a.Spec.DeepCopy(), a.Facts)
+	a.params, a.missing = param.Build(ctx, a.secretReader(), *a.Spec.DeepCopy(), a.Facts)
 	a.run.secrets.share(a.params.Secrets)
 	a.run.masker.Add(param.SecretValues(a.params, a.Spec.Object)...)
 	a.run.masker.Guard(param.Credentials(a.params, a.Spec))
@@ -41,7 +41,7 @@ func (a *action) readObjects(ctx context.Context, phase *blueprint.Phase) error 
 		})
 		return err
 	}
-	shown, missing := param.ReadPhase(ctx, a.run.secretReader(), objects)
+	shown, missing := param.ReadPhase(ctx, a.secretReader(), objects)
 	if len(shown.Secrets) > 0 {
 		a.run.secrets.share(shown.Secrets)
 		a.run.masker.Add(param.PhaseSecretValues(shown)...)

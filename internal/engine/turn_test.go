@@ -111,5 +111,5 @@ func (*TurnSuite) TestARunOfFormatOneHoldsItsTarget(c *check.C) {
 	w.set.Status.Run.Version = 1
 	queue := NewQueue(func() int { return 1 })
 	queue.Recover(w.set)
-	c.Check(queue.isLocked([]string{"namespaces/app"}), check.Equals, true)
+	c.Check(queue.isLocked("", []string{"namespaces/app"}), check.Equals, true)
 }

@@ -28,6 +28,7 @@ import (
 	"github.com/davit/davit/internal/base/config"
 	"github.com/davit/davit/internal/base/kubeclient"
 	"github.com/davit/davit/internal/base/logging"
+	"github.com/davit/davit/internal/runtime/runlog"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 )
 
@@ -336,6 +337,8 @@ func (l *life) GetLaunch(_ context.Context, name string) (launch []byte, err err
 	})
 	return launch, err
 }
+
+func (*life) Print(runlog.Block) {}
 
 func (l *life) DeleteLaunch(_ context.Context, name string) error {
 	return l.effect(func() error {

@@ -3,9 +3,16 @@
 //
 //	actionset  starts, stops, holds and expires ActionSets
 //	blueprint  reports the mistakes in a Blueprint
+//	inventory  keeps the list of Backups
 //	schedule   creates and prunes the sets of a Schedule
 //	settings   puts davit-config in force
 //	sweep      removes pods and Secrets that no run needs
+//
+// # Namespaces
+//
+// Each namespace that is served has a space: its own cache, reconcilers and workers. So no key
+// needs a namespace, and no decision can see another team's objects. The operator's own
+// namespace always has one. Package tenancy opens and closes those of teams.
 //
 // # Leadership
 //
@@ -19,7 +26,7 @@
 //
 // Standby: it is ready, and tries to acquire the lease. It has no cache and does not act.
 //
-// Leading: it builds a new manager, with a new cache and new reconcilers. Nothing
+// Leading: it builds new spaces, with new caches and new reconcilers. Nothing
 // that it knew of runs as an earlier leader is used again.
 //
 // The lease counts as lost 12 seconds after its last renewal. Another replica may take

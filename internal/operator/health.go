@@ -15,8 +15,7 @@ import (
 	"github.com/davit/davit/internal/base/version"
 )
 
-// health serves the probes and the metrics on one port, as Kanister does. The manager's
-// servers cannot: they take two ports, and a standby replica has no manager.
+// health serves the probes and the metrics on one port, as Kanister does.
 type health struct {
 	server *http.Server
 	ready  atomic.Bool

@@ -4,202 +4,156 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	ctrlconfig "sigs.k8s.io/controller-runtime/pkg/config"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
-	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/davit/davit/internal/base/access"
 	"github.com/davit/davit/internal/base/config"
-	"github.com/davit/davit/internal/engine"
-	"github.com/davit/davit/internal/functions/diagnostics"
-	"github.com/davit/davit/internal/operator/actionset"
-	"github.com/davit/davit/internal/operator/blueprint"
+	"github.com/davit/davit/internal/base/keyed"
+	"github.com/davit/davit/internal/base/kubeclient"
 	"github.com/davit/davit/internal/operator/inventory"
 	"github.com/davit/davit/internal/operator/schedule"
 	"github.com/davit/davit/internal/operator/settings"
-	"github.com/davit/davit/internal/operator/sweep"
-	"github.com/davit/davit/internal/runtime/param"
+	"github.com/davit/davit/internal/operator/tenancy"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
 // leader holds what lasts as long as this replica has the lease.
 type leader struct {
-	manager manager.Manager
-	// uncached reads from the API server. Unlike the manager's client it knows
-	// pods, Secrets and ConfigMaps, which must stay out of the cache.
-	uncached client.Client
-	events   record.EventRecorder
-	schemas  *schemas
-	engine   *engine.Engine
-	// backups is the informer that fills the inventory.
-	inventory *inventory.Inventory
-	backups   toolscache.SharedIndexInformer
+	*operator
+	// api reaches the API server as the operator, without a cache.
+	api        client.WithWatch
+	identities *identities
+	events     record.EventRecorder
+	schemas    *schemas
+	// backupsServed and schedulesServed are closed once those kinds can be used. installation is set before.
+	backupsServed, schedulesServed chan struct{}
+	installation                   string
+
+	home *space
+	// teamWorkers bounds what the teams' reconcilers do at once, by reconciler.
+	teamWorkers *keyed.Semaphore[string]
+	// teamsSettled is closed once the teams of the start have their spaces.
+	teamsSettled chan struct{}
+	mu           sync.Mutex
+	teams        map[string]*space
 }
 
 // lead runs the reconcilers until ctx ends, and returns once nothing acts any more.
-func (o *operator) lead(ctx context.Context) error {
-	mgr, err := o.newManager()
+func (o *operator) lead(ctx context.Context, term metav1.MicroTime) error {
+	api, err := newClient(o.cluster)
 	if err != nil {
-		return err
+		return fmt.Errorf("set up the controllers: %w", err)
 	}
-	uncached, err := newUncachedClient(mgr)
-	if err != nil {
-		return err
-	}
-	events, stopEvents := newRecorder(o.cluster.Client.CoreV1(), mgr.GetScheme())
+	events, stopEvents := newRecorder(o.cluster.Client.CoreV1(), api.Scheme())
 	defer stopEvents()
 	defer o.queue.Clear()
 	l := &leader{
-		manager:  mgr,
-		uncached: uncached,
-		events:   events,
-		schemas:  &schemas{check: o.checkCRDs, log: o.log},
-		engine:   o.newEngine(&actionset.Observer{Blueprints: mgr.GetClient(), Events: events, Metrics: o.metrics}),
+		operator:        o,
+		api:             api,
+		identities:      newIdentities(o.cluster),
+		events:          events,
+		schemas:         &schemas{check: o.checkCRDs, log: o.log},
+		backupsServed:   make(chan struct{}),
+		schedulesServed: make(chan struct{}),
+		teamWorkers:     keyed.NewSemaphore[string](allTeamsWorkers, time.Hour),
+		teamsSettled:    make(chan struct{}),
+		teams:           map[string]*space{},
 	}
 	if err := l.schemas.refresh(ctx); err != nil {
 		return err
 	}
-
-	l.inventory, l.backups, err = o.newInventory(l)
+	l.home = l.newSpace(ctx, tenancy.Terms{Namespace: o.Namespace})
+	if err := ctrlmetrics.Registry.Register(l); err == nil {
+		defer ctrlmetrics.Registry.Unregister(l)
+	}
+	followSettings, err := l.loadSettings(ctx)
 	if err != nil {
 		return err
 	}
-	l.engine.Inventory = l.inventory
-
-	sets := o.newSetReconciler(ctx, l)
-	defer sets.Close(ctx)
-	l.engine.ConfirmLocks = sets.ConfirmLocks
-	blueprints := &blueprint.Reconciler{Client: mgr.GetClient(), Functions: o.functions, Events: events}
-	sweeper := &sweep.Sweeper{
-		Namespace:        o.Namespace,
-		TargetNamespaces: o.TargetNamespaces,
-		Client:           uncached,
-		IsRunning:        sets.IsRunning,
-		Log:              o.log,
-	}
-	err = errors.Join(
-		sets.Register(mgr),
-		blueprints.Register(mgr),
-		(&inventory.Keeper{Inventory: l.inventory}).Register(mgr, l.backups),
-		(&inventory.Recorder{Inventory: l.inventory, Reader: l.engine.Reader}).Register(mgr),
-		schedule.Index(ctx, mgr),
-		mgr.Add(sweeper),
-		mgr.Add(runnable(func(ctx context.Context) { l.schemas.awaitUpgrade(ctx, sets.EnqueueAll) })),
-		mgr.Add(runnable(func(ctx context.Context) { o.runBackups(ctx, l) })),
-		mgr.Add(runnable(func(ctx context.Context) { o.runSchedules(ctx, l) })),
-	)
-	if err != nil {
-		return err
-	}
-	if err := o.startSettings(ctx, l, sets); err != nil {
-		return err
-	}
-	return mgr.Start(ctx)
+	var work sync.WaitGroup
+	work.Go(l.home.Run)
+	work.Go(followSettings)
+	work.Go(func() { l.schemas.awaitUpgrade(ctx, l.enqueueSets) })
+	work.Go(func() { l.awaitBackups(ctx) })
+	work.Go(func() { l.awaitSchedules(ctx) })
+	work.Go(func() { l.serveTeams(ctx, term) })
+	work.Wait()
+	return nil
 }
 
-// runnable adapts work that cannot fail. The manager starts it once the cache
-// is filled, and waits for it when it stops.
-func runnable(work func(context.Context)) manager.Runnable {
-	return manager.RunnableFunc(func(ctx context.Context) error {
-		work(ctx)
-		return nil
-	})
-}
-
-func (o *operator) newManager() (manager.Manager, error) {
+func newClient(cluster *kubeclient.Cluster) (client.WithWatch, error) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(v1alpha1.AddToScheme(scheme), davit.AddToScheme(scheme)); err != nil {
+	err := errors.Join(corev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), davit.AddToScheme(scheme))
+	if err != nil {
 		return nil, err
 	}
-	mgr, err := manager.New(o.cluster.REST, manager.Options{
-		Scheme:  scheme,
-		Metrics: metricsserver.Options{BindAddress: "0"},
-		Controller: ctrlconfig.Controller{
-			// A replica that gets the lease back registers the same controllers again.
-			SkipNameValidation: new(true),
-			// An outage of the API server is no reason to exit.
-			CacheSyncTimeout: 24 * time.Hour,
-		},
-		Cache: cache.Options{
-			DefaultNamespaces: map[string]cache.Config{o.Namespace: {}},
-			DefaultTransform:  actionset.TrimForCache,
-		},
-	})
+	mapper, err := apiutil.NewDynamicRESTMapper(cluster.REST, cluster.HTTP)
 	if err != nil {
-		return nil, fmt.Errorf("set up the controllers: %w", err)
-	}
-	return mgr, nil
-}
-
-func newUncachedClient(mgr manager.Manager) (client.Client, error) {
-	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
-	options := client.Options{Scheme: scheme, Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()}
-	return client.New(mgr.GetConfig(), options)
+	return client.NewWithWatch(cluster.REST, client.Options{Scheme: scheme, Mapper: mapper, HTTPClient: cluster.HTTP})
 }
 
-func (o *operator) newEngine(observer engine.Observer) *engine.Engine {
-	return &engine.Engine{
-		Cluster:   o.cluster,
-		Functions: o.functions,
-		Reader:    param.APIReader{Client: o.cluster.Dynamic},
-		Rights:    access.NewReviewer(o.cluster.Client.AuthorizationV1()),
-		Config:    o.settings.Snapshot,
-		Queue:     o.queue,
-		Log:       o.log,
-		Observer:  observer,
-		Timeouts:  engine.DefaultTimeouts,
-		Evidence:  diagnostics.OnFailure,
-	}
-}
-
-func (o *operator) newSetReconciler(ctx context.Context, l *leader) *actionset.Reconciler {
-	return actionset.New(ctx, actionset.Dependencies{
-		Namespace: o.Namespace,
-		Client:    l.manager.GetClient(),
-		Reader:    l.engine.Reader,
-		Metadata:  o.metadata,
-		Core:      o.cluster.Client.CoreV1(),
-		Engine:    l.engine,
-		Queue:     o.queue,
-		Settings:  o.settings,
-		SchemaErr: l.schemas.err,
-		Events:    l.events,
-		Metrics:   o.metrics,
-		Log:       o.log,
-	})
-}
-
-// startSettings loads davit-config before any set is reconciled, and has the manager follow its changes.
-func (o *operator) startSettings(ctx context.Context, l *leader, sets *actionset.Reconciler) error {
+// loadSettings loads davit-config before any set is reconciled. It returns what follows its changes.
+func (l *leader) loadSettings(ctx context.Context) (follow func(), err error) {
 	reconciler := &settings.Reconciler{
-		Namespace:    o.Namespace,
-		Client:       l.uncached,
-		Settings:     o.settings,
-		LimitChanged: o.queue.LimitChanged,
-		EnqueueSets:  sets.EnqueueAll,
+		Namespace:    l.Namespace,
+		Client:       l.api,
+		Settings:     l.settings,
+		LimitChanged: l.queue.LimitChanged,
+		EnqueueSets:  l.enqueueSets,
 		Events:       l.events,
-		Metrics:      o.metrics,
-		Log:          o.log,
+		Metrics:      l.metrics,
+		Log:          l.log,
 	}
-	core := o.cluster.Client.CoreV1()
-	first := config.Read(ctx, core, o.Namespace)
+	core := l.cluster.Client.CoreV1()
+	first := config.Read(ctx, core, l.Namespace)
 	if err := ctx.Err(); err != nil {
-		return err
+		return nil, err
 	}
 	reconciler.Reconcile(ctx, first)
-	return l.manager.Add(runnable(func(ctx context.Context) {
-		config.Watch(ctx, core, o.Namespace, first, func(object config.Object) { reconciler.Reconcile(ctx, object) })
-	}))
+	return func() {
+		config.Watch(ctx, core, l.Namespace, first, func(object config.Object) { reconciler.Reconcile(ctx, object) })
+	}, nil
+}
+
+func (l *leader) spaces() []*space {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return append(slices.Collect(maps.Values(l.teams)), l.home)
+}
+
+// enqueueSets has every set reconciled again. A space that is still loading does that anyway.
+func (l *leader) enqueueSets(ctx context.Context) {
+	for _, s := range l.spaces() {
+		if s.sets.IsLoaded() {
+			s.runner.EnqueueAll(ctx)
+		}
+	}
+}
+
+// Describe implements prometheus.Collector.
+func (*leader) Describe(descriptions chan<- *prometheus.Desc) {
+	inventory.Describe(descriptions)
+	schedule.Describe(descriptions)
+}
+
+// Collect implements prometheus.Collector.
+func (l *leader) Collect(samples chan<- prometheus.Metric) {
+	for _, s := range l.spaces() {
+		s.inventory.Collect(s.team, samples)
+		s.ages.Collect(samples)
+	}
 }

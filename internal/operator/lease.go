@@ -23,19 +23,20 @@ const (
 // withLease waits for the lease and calls lead, whose context ends when ctx does or
 // the lease is lost. After a loss it returns nil, to be called again.
 //
-// The manager's own leader election does not fit. It needs the process to exit after
+// controller-runtime's leader election does not fit. It needs the process to exit after
 // a loss, it fills a cache in every standby, and it cannot give the lease up by the
 // clock as expiringLock does.
-func (o *operator) withLease(ctx context.Context, lead func(context.Context) error) error {
+func (o *operator) withLease(ctx context.Context, lead func(context.Context, metav1.MicroTime) error) error {
 	// The election outlives ctx, so that the lease is renewed until lead has returned.
 	election, endElection := context.WithCancel(context.WithoutCancel(ctx))
 	defer endElection()
 	lock := o.newLock()
+	term := metav1.NewMicroTime(time.Now().Truncate(time.Microsecond))
 	elected := make(chan context.Context, 1)
 	// ReleaseOnCancel stays off. It would also try, slowly, after a failed renewal,
 	// and only then report the loss.
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock:          &expiringLock{Interface: lock, expire: endElection},
+		Lock:          &expiringLock{Interface: lock, expire: endElection, term: term},
 		LeaseDuration: leaseDuration,
 		RenewDeadline: renewDeadline,
 		RetryPeriod:   retryPeriod,
@@ -57,7 +58,7 @@ func (o *operator) withLease(ctx context.Context, lead func(context.Context) err
 	case <-ctx.Done():
 	case <-electionEnded:
 	case lease := <-elected:
-		err = o.leadUntilLoss(ctx, lease, lead)
+		err = o.leadUntilLoss(ctx, lease, func(ctx context.Context) error { return lead(ctx, term) })
 	}
 	endElection()
 	<-electionEnded
@@ -98,9 +99,13 @@ type expiringLock struct {
 	resourcelock.Interface
 	expire func()
 	timer  *time.Timer
+	// term is the lease's acquireTime. client-go would keep that of the pod's last process, whose
+	// claims on teams' namespaces this one may not want.
+	term metav1.MicroTime
 }
 
 func (l *expiringLock) Create(ctx context.Context, lease resourcelock.LeaderElectionRecord) error {
+	lease.AcquireTime = metav1.Time(l.term)
 	if err := l.Interface.Create(ctx, lease); err != nil {
 		return err
 	}
@@ -109,6 +114,7 @@ func (l *expiringLock) Create(ctx context.Context, lease resourcelock.LeaderElec
 }
 
 func (l *expiringLock) Update(ctx context.Context, lease resourcelock.LeaderElectionRecord) error {
+	lease.AcquireTime = metav1.Time(l.term)
 	if err := l.Interface.Update(ctx, lease); err != nil {
 		return err
 	}

@@ -104,7 +104,7 @@ func newOperator(api *rest.Config, options Options, functions function.Catalog, 
 		return nil, err
 	}
 	settings.ApplyLogLevel(log, live.Snapshot())
-	queue := engine.NewQueue(func() int { return live.Snapshot().MaxConcurrentPhases })
+	queue := engine.NewSharedQueue(options.Namespace, func() int { return live.Snapshot().MaxConcurrentPhases })
 	return &operator{
 		Options:   options,
 		functions: functions,

@@ -3,6 +3,7 @@ package operator
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -10,7 +11,11 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/davit/davit/internal/base/config"
+	"github.com/davit/davit/internal/base/transport"
+	"github.com/davit/davit/internal/operator/tenancy"
 )
 
 // Options are what cannot change while the operator runs.
@@ -18,6 +23,7 @@ type Options struct {
 	Namespace, PodName, ServiceAccount string
 	// TargetNamespaces are searched for leftovers, besides Namespace.
 	TargetNamespaces  []string
+	Teams             Teams
 	UpdateCRDs        bool
 	SecurePodDefaults bool
 
@@ -36,6 +42,10 @@ func OptionsFromEnv(getenv func(string) string, namespace string) (Options, erro
 	if err != nil {
 		return Options{}, err
 	}
+	teams, err := teamsFromEnv(getenv)
+	if err != nil {
+		return Options{}, err
+	}
 	updateCRDs, err := strconv.ParseBool(getenv("CREATEORUPDATE_CRDS"))
 	if err != nil {
 		updateCRDs = true // Kanister reads an unset or malformed value as true.
@@ -44,7 +54,8 @@ func OptionsFromEnv(getenv func(string) string, namespace string) (Options, erro
 		Namespace:         cmp.Or(getenv("POD_NAMESPACE"), namespace),
 		PodName:           getenv("POD_NAME"),
 		ServiceAccount:    getenv("POD_SERVICE_ACCOUNT"),
-		TargetNamespaces:  strings.Fields(strings.ReplaceAll(getenv("DAVIT_TARGET_NAMESPACES"), ",", " ")),
+		TargetNamespaces:  listIn(getenv("DAVIT_TARGET_NAMESPACES")),
+		Teams:             teams,
 		UpdateCRDs:        updateCRDs,
 		SecurePodDefaults: !strings.EqualFold(getenv("SECURE_DEFAULTS_FOR_JOB_PODS"), "false"),
 		HealthAddress:     ":" + cmp.Or(getenv("HEALTH_CHECK_PORT"), "8000"),
@@ -54,6 +65,40 @@ func OptionsFromEnv(getenv func(string) string, namespace string) (Options, erro
 		LogFields:         logFieldsFromEnv(getenv),
 		Defaults:          defaults,
 	}, nil
+}
+
+func listIn(text string) []string { return strings.Fields(strings.ReplaceAll(text, ",", " ")) }
+
+// Teams says which teams the operator serves, and what each may use.
+type Teams struct {
+	tenancy.Enrolment
+	AllowedEndpoints []transport.Endpoint
+	// MemoryBytes bounds a team's objects in the cache, and again what its runs hold.
+	MemoryBytes int
+}
+
+func teamsFromEnv(getenv func(string) string) (Teams, error) {
+	teams := Teams{Enrolment: tenancy.Enrolment{Namespaces: listIn(getenv("DAVIT_TENANT_NAMESPACES"))}}
+	if text := strings.TrimSpace(getenv("DAVIT_TENANT_SELECTOR")); text != "" {
+		selector, err := labels.Parse(text)
+		if err != nil {
+			return teams, fmt.Errorf("the chart value tenants.selector, %q, is no label selector: %w", text, err)
+		}
+		teams.Selector = selector
+	}
+	for i, text := range listIn(getenv("DAVIT_TENANT_ENDPOINTS")) {
+		endpoint, err := transport.ParseEndpoint(text)
+		if err != nil {
+			return teams, fmt.Errorf("entry %d of the chart value tenants.allowedEndpoints: %w", i+1, err)
+		}
+		teams.AllowedEndpoints = append(teams.AllowedEndpoints, endpoint)
+	}
+	mebibytes, err := strconv.ParseUint(cmp.Or(getenv("DAVIT_TENANT_MEMORY_MIB"), "64"), 10, 16)
+	if err != nil || mebibytes == 0 {
+		return teams, errors.New("the chart value tenants.memoryMiB must be a whole number from 1 to 65535")
+	}
+	teams.MemoryBytes = int(mebibytes) << 20
+	return teams, nil
 }
 
 func logFieldsFromEnv(getenv func(string) string) map[string]string {

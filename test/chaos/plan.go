@@ -25,12 +25,13 @@ const (
 	KillKubelet     Fault = "kubelet killed"
 	KillAPIServer   Fault = "API server killed"
 	RestartOperator Fault = "operator restarted"
+	MoveTeam        Fault = "team moved to the other shard"
 )
 
 // The faults to choose from.
 var (
-	OperatorFaults = []Fault{KillOperator, RestartOperator}
-	AllFaults      = []Fault{KillOperator, KillKubelet, KillAPIServer, RestartOperator}
+	OperatorFaults = []Fault{KillOperator, MoveTeam, RestartOperator}
+	AllFaults      = []Fault{KillOperator, MoveTeam, KillAPIServer, KillKubelet, RestartOperator}
 )
 
 // Stop is how a user ends a run early.
@@ -71,7 +72,8 @@ type Run struct {
 type Strike struct {
 	After time.Duration
 	Fault Fault
-	Node  int
+	// Node selects the kubelet, the shard or the team.
+	Node int
 }
 
 // Wave is a few runs, and the faults that hit them. The next starts when they have ended.

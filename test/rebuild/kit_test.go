@@ -115,6 +115,8 @@ func (*RebuildSuite) TestAKitAndItsBucketAreEnough(c *check.C) {
 	c.Log("the locked dump outlives the wipe of its bucket, and the volume is known to be lost")
 	cluster = cluster.Replace(c)
 	near.Resume(c)
+	// The next test wants the same names.
+	defer cluster.Replace(c)
 	defer near.Stop()
 	_, davit = install(c, cluster)
 	app = newShop(c, cluster)
@@ -122,4 +124,8 @@ func (*RebuildSuite) TestAKitAndItsBucketAreEnough(c *check.C) {
 	davit("restore --latest --target statefulset/default/shop --yes")
 	c.Check(app.db.Checksum(c, testpg.Name), check.Equals, wantRows)
 	c.Check(davit("backups"), check.Matches, `(?s).*pvc/default/uploads +Lost.*`)
+
+	c.Log("on a cluster with one operator, a command needs no -n")
+	c.Check(cluster.Davit(c, 0, "backups"), check.Matches,
+		`(?s)Using the operator's namespace "kanister", as no operator serves "default".\n.*pvc/default/uploads.*`)
 }

@@ -33,19 +33,23 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- end -}}
 
-{{/* rbac.targetNamespaces, sorted and joined by commas, without repeats or the release's own. */}}
-{{- define "davit.targetNamespaces" -}}
-{{- $given := default list .Values.rbac.targetNamespaces -}}
+{{/* A list of namespaces, sorted and joined by commas, without repeats or the release's own. */}}
+{{- define "davit.namespaceList" -}}
+{{- $given := default list .list -}}
 {{- if not (kindIs "slice" $given) -}}
-{{- fail "rbac.targetNamespaces must be a list, as in --set 'rbac.targetNamespaces={one,two}'" -}}
+{{- fail (printf "%s must be a list, as in --set '%[1]s={one,two}'" .key) -}}
 {{- end -}}
-{{- $names := without (toStrings $given) "" .Release.Namespace | uniq | sortAlpha -}}
+{{- $names := without (toStrings $given) "" .root.Release.Namespace | uniq | sortAlpha -}}
 {{- range $names -}}
 {{- if not (regexMatch "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$" .) -}}
-{{- fail (printf "rbac.targetNamespaces: %q is not the name of a namespace; list each by its name" .) -}}
+{{- fail (printf "%s: %q is not the name of a namespace; list each by its name" $.key .) -}}
 {{- end -}}
 {{- end -}}
 {{- join "," $names -}}
+{{- end -}}
+
+{{- define "davit.targetNamespaces" -}}
+{{- include "davit.namespaceList" (dict "root" . "key" "rbac.targetNamespaces" "list" .Values.rbac.targetNamespaces) -}}
 {{- end -}}
 
 {{/* The values under config that are set, as a JSON object of strings. */}}

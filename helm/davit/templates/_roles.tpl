@@ -13,14 +13,18 @@
 {{- if eq (toString .Values.rbac.volumeSnapshotContents) "true" }}
 {{ include "davit.snapshotContentRules" . }}
 {{- end }}
+{{- if eq (toString .Values.rbac.allNamespaces) "true" }}
+{{ include "davit.phaseRules" . }}
+{{- end }}
 {{- with .Values.rbac.extraClusterRules }}
 {{ toYaml . }}
 {{- end }}
 {{- end -}}
 
-{{/* A role and its binding to the operator. Without a namespace they are cluster-wide. */}}
+{{/* A role and its binding to an account, by default the operator's. Without a namespace they are cluster-wide. */}}
 {{- define "davit.grant" -}}
 {{- $kind := ternary "ClusterRole" "Role" (empty .namespace) -}}
+{{- $account := default (dict "name" (include "davit.serviceAccount" .root) "namespace" .root.Release.Namespace) .account -}}
 {{- $metadata := dict "name" .name "labels" (include "davit.labels" .root | fromYaml) -}}
 {{- if .namespace }}{{ $_ := set $metadata "namespace" .namespace }}{{ end }}
 ---
@@ -41,6 +45,6 @@ roleRef:
   name: {{ .name | quote }}
 subjects:
   - kind: ServiceAccount
-    name: {{ include "davit.serviceAccount" .root | quote }}
-    namespace: {{ .root.Release.Namespace | quote }}
+    name: {{ $account.name | quote }}
+    namespace: {{ $account.namespace | quote }}
 {{- end -}}

@@ -70,6 +70,9 @@
 - apiGroups: [davit.dev]
   resources: [schedules/status, backups/status]
   verbs: [update]
+- apiGroups: [davit.dev]
+  resources: [logpages]
+  verbs: [list, create, patch]
 - apiGroups: [""]
   resources: [secrets, configmaps]
   verbs: [get, list, watch]
@@ -95,8 +98,83 @@
 {{- define "davit.crdRules" -}}
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
-  resourceNames: [actionsets.cr.kanister.io, blueprints.cr.kanister.io, profiles.cr.kanister.io, schedules.davit.dev, backups.davit.dev]
+  resourceNames: [actionsets.cr.kanister.io, blueprints.cr.kanister.io, profiles.cr.kanister.io, schedules.davit.dev, backups.davit.dev, logpages.davit.dev]
   verbs: [create, patch]
+{{- end -}}
+
+{{- define "davit.servingRules" -}}
+- apiGroups: [cr.kanister.io]
+  resources: [actionsets]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [cr.kanister.io]
+  resources: [blueprints]
+  verbs: [list, watch]
+- apiGroups: [davit.dev]
+  resources: [schedules]
+  verbs: [get, list, watch]
+- apiGroups: [davit.dev]
+  resources: [backups]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [davit.dev]
+  resources: [schedules/status, backups/status]
+  verbs: [update]
+- apiGroups: [davit.dev]
+  resources: [logpages]
+  verbs: [list, create, patch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create, patch]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [davit-operator]
+  verbs: [get, watch, update, delete]
+{{- end -}}
+
+{{- define "davit.enrolmentRules" -}}
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get, list, watch]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [davit-operator]
+  verbs: [get, list]
+- apiGroups: [cr.kanister.io]
+  resources: [actionsets]
+  verbs: [get, list, patch]
+{{- end -}}
+
+{{- define "davit.teamAccountRules" -}}
+- apiGroups: [cr.kanister.io]
+  resources: [blueprints]
+  verbs: [get]
+{{- end -}}
+
+{{- define "davit.viewRules" -}}
+- apiGroups: [cr.kanister.io]
+  resources: [actionsets, blueprints, profiles]
+  verbs: [get, list, watch]
+- apiGroups: [davit.dev]
+  resources: [schedules, backups, logpages]
+  verbs: [get, list, watch]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [davit-operator]
+  verbs: [get]
+{{- end -}}
+
+{{- define "davit.editRules" -}}
+- apiGroups: [cr.kanister.io]
+  resources: [actionsets, blueprints, profiles]
+  verbs: [create, update, patch, delete, deletecollection]
+- apiGroups: [davit.dev]
+  resources: [schedules, backups]
+  verbs: [create, update, patch, delete, deletecollection]
+- apiGroups: [davit.dev]
+  resources: [schedules/status, backups/status]
+  verbs: [update, patch]
 {{- end -}}
 
 {{- define "davit.snapshotContentRules" -}}

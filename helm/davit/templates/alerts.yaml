@@ -12,44 +12,44 @@ spec:
     - name: davit
       rules:
         - alert: DavitBackupLate
-          expr: max by (namespace, schedule) (davit_schedule_overdue_seconds{{ $own }}) > {{ int64 .Values.alerts.lateAfterSeconds }}
+          expr: max by (namespace, team, schedule) (davit_schedule_overdue_seconds{{ $own }}) > {{ int64 .Values.alerts.lateAfterSeconds }}
           labels: {severity: critical}
           annotations:
-            summary: {{ "The Schedule {{ $labels.schedule }} has no complete backup for a slot that is long past." | quote }}
+            summary: {{ "The Schedule {{ with $labels.team }}{{ . }}/{{ end }}{{ $labels.schedule }} has no complete backup for a slot that is long past." | quote }}
         - alert: DavitDrillFailed
-          expr: max by (namespace, schedule) (davit_schedule_drill_failed{{ $own }}) == 1
+          expr: max by (namespace, team, schedule) (davit_schedule_drill_failed{{ $own }}) == 1
           labels: {severity: critical}
           annotations:
-            summary: {{ "The latest drill of the Schedule {{ $labels.schedule }} did not restore its backup." | quote }}
+            summary: {{ "The latest drill of the Schedule {{ with $labels.team }}{{ . }}/{{ end }}{{ $labels.schedule }} did not restore its backup." | quote }}
         - alert: DavitDeleteFailed
-          expr: max by (namespace, schedule) (davit_schedule_pruning_failing{{ $own }}) == 1
+          expr: max by (namespace, team, schedule) (davit_schedule_pruning_failing{{ $own }}) == 1
           for: 30m
           labels: {severity: warning}
           annotations:
-            summary: {{ "The Schedule {{ $labels.schedule }} cannot delete an expired backup." | quote }}
+            summary: {{ "The Schedule {{ with $labels.team }}{{ . }}/{{ end }}{{ $labels.schedule }} cannot delete an expired backup." | quote }}
         - alert: DavitCopyFailed
-          expr: max by (namespace, schedule) (davit_schedule_copy_failing{{ $own }}) == 1
+          expr: max by (namespace, team, schedule) (davit_schedule_copy_failing{{ $own }}) == 1
           for: 30m
           labels: {severity: warning}
           annotations:
-            summary: {{ "The Schedule {{ $labels.schedule }} cannot make the second copy of a backup." | quote }}
+            summary: {{ "The Schedule {{ with $labels.team }}{{ . }}/{{ end }}{{ $labels.schedule }} cannot make the second copy of a backup." | quote }}
         - alert: DavitBackupLost
-          expr: max by (namespace) (davit_backups{namespace={{ quote .Release.Namespace }}, state="Lost"}) > 0
+          expr: max by (namespace, team) (davit_backups{namespace={{ quote .Release.Namespace }}, state="Lost"}) > 0
           labels: {severity: critical}
           annotations:
             summary: A backup is missing, damaged or overwritten; see davit backups --state Lost.
         - alert: DavitCatalogueFailing
-          expr: max by (namespace) (davit_backups_uncatalogued{{ $own }}) > 0
+          expr: max by (namespace, team) (davit_backups_uncatalogued{{ $own }}) > 0
           for: 30m
           labels: {severity: warning}
           annotations:
             summary: A backup's record cannot be written to its store, so a new cluster would not find it.
         - alert: DavitScheduleNotReady
-          expr: min by (namespace, schedule) (davit_schedule_ready{{ $own }}) == 0
+          expr: min by (namespace, team, schedule) (davit_schedule_ready{{ $own }}) == 0
           for: 10m
           labels: {severity: warning}
           annotations:
-            summary: {{ "The Schedule {{ $labels.schedule }} has a mistake; see its condition Ready." | quote }}
+            summary: {{ "The Schedule {{ with $labels.team }}{{ . }}/{{ end }}{{ $labels.schedule }} has a mistake; see its condition Ready." | quote }}
         - alert: DavitAbsent
           expr: absent(davit_phases_running{{ $own }})
           for: 15m

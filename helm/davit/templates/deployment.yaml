@@ -54,6 +54,17 @@ spec:
               value: {{ .Values.readinessProbe.httpGet.path | quote }}
             - name: DAVIT_TARGET_NAMESPACES
               value: {{ include "davit.targetNamespaces" . | quote }}
+            {{- $tenants := include "davit.tenants" . | fromJson }}
+            {{- if $tenants.enabled }}
+            - name: DAVIT_TENANT_NAMESPACES
+              value: {{ join "," $tenants.namespaces | quote }}
+            - name: DAVIT_TENANT_SELECTOR
+              value: {{ $tenants.selector | quote }}
+            - name: DAVIT_TENANT_ENDPOINTS
+              value: {{ join "," $tenants.allowedEndpoints | quote }}
+            - name: DAVIT_TENANT_MEMORY_MIB
+              value: {{ default 64 $tenants.memoryMiB | quote }}
+            {{- end }}
             {{- /* The kubelet expands $(NAME) in a value, and reads $$ as $. */}}
             - name: DAVIT_DEFAULTS
               value: {{ include "davit.defaults" . | replace "$" "$$" | quote }}

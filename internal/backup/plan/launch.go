@@ -37,7 +37,7 @@ func (p *Plan) CheckLaunch(ctx context.Context, e engine.Engine) error {
 		return nil
 	}
 	if err := p.readDrillInputs(ctx, e.Reader); err != nil {
-		return fmt.Errorf("spec.drill: its sets would fail: %w", err)
+		return fmt.Errorf("spec.drill: its sets would fail: %w", e.Cluster.Explained(err))
 	}
 	return nil
 }

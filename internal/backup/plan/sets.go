@@ -32,6 +32,7 @@ func (p *Plan) newSet(name, role string, spec cr.ActionSetSpec) *cr.ActionSet {
 	spec.Timeout = cmp.Or(spec.Timeout, DefaultTimeout)
 	// A target that is gone must not cost the others their backups.
 	spec.Independent = true
+	spec.ServiceAccountName = p.ServiceAccountName()
 	return &cr.ActionSet{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:   p.Namespace,
@@ -42,6 +43,9 @@ func (p *Plan) newSet(name, role string, spec cr.ActionSetSpec) *cr.ActionSet {
 		Spec: &spec,
 	}
 }
+
+// ServiceAccountName is that of all the Schedule's sets.
+func (p *Plan) ServiceAccountName() string { return p.Spec.ActionSetTemplate.Spec.ServiceAccountName }
 
 // BackupSet returns the set that the template describes.
 func (p *Plan) BackupSet(suffix string) *cr.ActionSet {
@@ -113,6 +117,7 @@ func (p *Plan) DeleteSet(of *davit.Backup, try int) *cr.ActionSet {
 	set := backup.DeleteSet(of, p.DeleteAction(), p.Blueprints(of.Spec.Subject.Blueprint))
 	set.Name = tryName(of.Name, davit.RoleDelete, try)
 	set.Labels[davit.ScheduleLabel] = p.Name
+	set.Spec.ServiceAccountName = p.ServiceAccountName()
 	set.Spec.Timeout = cmp.Or(p.Spec.ActionSetTemplate.Spec.Timeout, DefaultTimeout)
 	return set
 }

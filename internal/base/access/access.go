@@ -46,16 +46,24 @@ func (r Right) String() string {
 	return fmt.Sprintf("%s in namespace %q", text, r.Namespace)
 }
 
+// denial is the cause of a failure for a missing right.
+type denial struct{ Right }
+
+func (d denial) Error() string { return "the operator may not " + d.String() }
+
 // Denied is the failure for a right that the operator lacks.
 func Denied(r Right) *failure.Error {
-	denied := failure.New(v1alpha1.ReasonForbidden, "the operator may not %s", r)
+	denied := &failure.Error{Reason: v1alpha1.ReasonForbidden, Cause: denial{r}}
+	granted := ChartRules[schema.GroupResource{Group: r.Group, Resource: r.Resource}]
 	switch {
 	case r.Group == snapshotGroup && r.Namespace == "":
-		return denied.WithFix("set the chart value rbac.volumeSnapshotContents to true, or grant it with rbac.extraClusterRules")
-	case r.Namespace != "" && slices.Contains(ChartRules[schema.GroupResource{Group: r.Group, Resource: r.Resource}], r.Verb):
+		return denied.WithFix(
+			"set the chart value rbac.volumeSnapshotContents to true, or grant it with rbac.extraClusterRules")
+	case r.Namespace != "" && slices.Contains(granted, r.Verb):
 		return denied.WithFix("add %q to the chart value rbac.targetNamespaces", r.Namespace)
 	}
-	return denied.WithFix("grant it with the chart value rbac.extraRules (which applies in rbac.targetNamespaces) or rbac.extraClusterRules")
+	return denied.WithFix("grant it with the chart value rbac.extraRules " +
+		"(which applies in rbac.targetNamespaces) or rbac.extraClusterRules")
 }
 
 const snapshotGroup = "snapshot.storage.k8s.io"
@@ -91,6 +99,9 @@ func Explain(err error, r Right, name string) error {
 	switch {
 	case err == nil:
 		return nil
+	case IsDenied(err) && strings.Contains(err.Error(), " cannot impersonate "):
+		return failure.New(v1alpha1.ReasonForbidden, "the operator may not act as the service account (%w)", err).
+			WithFix("name another in serviceAccountName, or ask an admin to allow it in the chart's tenants")
 	case IsDenied(err):
 		denied := Denied(r)
 		denied.Cause = fmt.Errorf("%w (%w)", denied.Cause, err)

@@ -33,12 +33,9 @@ func (r *Reviewer) Allowed(ctx context.Context, right Right) (bool, error) {
 			return true, nil
 		}
 	}
-	resource, subresource, _ := strings.Cut(right.Resource, "/")
-	question := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
-		ResourceAttributes: &authorizationv1.ResourceAttributes{
-			Namespace: right.Namespace, Verb: right.Verb, Group: right.Group, Resource: resource, Subresource: subresource, Name: right.Name,
-		},
-	}}
+	question := &authorizationv1.SelfSubjectAccessReview{
+		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: right.Attributes()},
+	}
 	answer, err := Retry(ctx, func() (*authorizationv1.SelfSubjectAccessReview, error) {
 		return r.client.Create(ctx, question, metav1.CreateOptions{})
 	})
@@ -49,4 +46,17 @@ func (r *Reviewer) Allowed(ctx context.Context, right Right) (bool, error) {
 		r.granted.Store(right, time.Now())
 	}
 	return answer.Status.Allowed, nil
+}
+
+// Attributes is the right as an access review asks for it.
+func (r Right) Attributes() *authorizationv1.ResourceAttributes {
+	resource, subresource, _ := strings.Cut(r.Resource, "/")
+	return &authorizationv1.ResourceAttributes{
+		Namespace:   r.Namespace,
+		Verb:        r.Verb,
+		Group:       r.Group,
+		Resource:    resource,
+		Subresource: subresource,
+		Name:        r.Name,
+	}
 }

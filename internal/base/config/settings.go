@@ -2,6 +2,7 @@
 package config
 
 import (
+	"regexp"
 	"slices"
 	"time"
 
@@ -65,3 +66,16 @@ func NewSnapshot(settings Settings, direct []string) (*Snapshot, error) {
 	})
 	return snapshot, err
 }
+
+// ForTeams returns the settings as a team's run may know them. Its pods get the proxies without their logins.
+func (s *Snapshot) ForTeams(allowed []transport.Endpoint) *Snapshot {
+	view := *s
+	view.HTTPProxy = withoutLogin(s.HTTPProxy)
+	view.HTTPSProxy = withoutLogin(s.HTTPSProxy)
+	view.Transport = s.Transport.Confined(allowed)
+	return &view
+}
+
+var proxyLogin = regexp.MustCompile(`^([a-zA-Z0-9]+://)?.*@`)
+
+func withoutLogin(proxy string) string { return proxyLogin.ReplaceAllString(proxy, "$1") }

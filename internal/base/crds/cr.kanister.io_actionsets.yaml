@@ -296,6 +296,12 @@ spec:
                   Lets the other actions run when the launch finds a fault in one. The set still fails.
                   Unset, none runs then. A Schedule's sets always have it.
                 type: boolean
+              serviceAccountName:
+                description: In a team's namespace, the service account there whose
+                  rights the run has. Unset, it is davit.
+                maxLength: 253
+                pattern: ^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
+                type: string
               timeout:
                 description: |-
                   How long the set may run, from its launch, before its phases are stopped.
@@ -367,6 +373,11 @@ spec:
                         message:
                           description: Place, cause and fix of the latest failure.
                           type: string
+                        milliseconds:
+                          description: How long it took, with its retries. The two
+                            times keep only whole seconds.
+                          format: int64
+                          type: integer
                         name:
                           description: The phase's name.
                           type: string
@@ -668,6 +679,11 @@ spec:
                           message:
                             description: Place, cause and fix of the latest failure.
                             type: string
+                          milliseconds:
+                            description: How long it took, with its retries. The two
+                              times keep only whole seconds.
+                            format: int64
+                            type: integer
                           name:
                             description: The phase's name.
                             type: string
@@ -1020,6 +1036,18 @@ spec:
                     description: Place, cause and fix of each failure, the first one
                       first.
                     type: string
+                type: object
+              log:
+                description: How much the commands have printed, which the set's LogPages
+                  hold. Absent if no log is kept.
+                properties:
+                  error:
+                    description: Why the latest of them could not be stored.
+                    type: string
+                  lines:
+                    description: The lines so far, also those that are not kept.
+                    format: int64
+                    type: integer
                 type: object
               progress:
                 description: The sum of the phases' progress.

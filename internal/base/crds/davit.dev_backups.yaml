@@ -110,7 +110,8 @@ spec:
           metadata:
             type: object
           spec:
-            description: What was stored, where, and how. Only its inputs can be changed.
+            description: What was stored, where, and how. Only its inputs and its
+              service account can be changed.
             properties:
               artifacts:
                 additionalProperties:
@@ -543,6 +544,13 @@ spec:
               rememberedTarget:
                 description: The target as it was, as JSON, for a delete that runs
                   when the target is gone.
+                type: string
+              serviceAccountName:
+                description: |-
+                  In a team's namespace, the service account that made it, with which the operator reaches its store.
+                  Unset, it is davit. It can be changed.
+                maxLength: 253
+                pattern: ^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
                 type: string
               size:
                 description: Its size in bytes. Absent if that is unknown.

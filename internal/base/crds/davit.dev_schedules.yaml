@@ -317,6 +317,12 @@ spec:
                           Lets the other actions run when the launch finds a fault in one. The set still fails.
                           Unset, none runs then. A Schedule's sets always have it.
                         type: boolean
+                      serviceAccountName:
+                        description: In a team's namespace, the service account there
+                          whose rights the run has. Unset, it is davit.
+                        maxLength: 253
+                        pattern: ^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$
+                        type: string
                       timeout:
                         description: |-
                           How long the set may run, from its launch, before its phases are stopped.

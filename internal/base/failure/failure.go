@@ -97,6 +97,9 @@ func From(err error) *Error {
 	return &Error{Reason: inner.Reason, Cause: reworded{text, err}, ExitCode: inner.ExitCode, LastLines: inner.LastLines}
 }
 
+// Reworded returns an error with another text, and the same chain.
+func Reworded(text string, err error) error { return reworded{text, err} }
+
 // reworded keeps an error's chain under another text.
 type reworded struct {
 	text string

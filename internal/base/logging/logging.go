@@ -2,7 +2,9 @@
 package logging
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"maps"
 	"sync"
@@ -16,7 +18,9 @@ import (
 // The fields that say what an entry is about.
 const (
 	FieldActionSet = "ActionSet"
-	FieldAction    = "Action"
+	// FieldTeam is the namespace of a team's object. Those of the operator's own namespace lack it.
+	FieldTeam   = "Team"
+	FieldAction = "Action"
 	// FieldActionID is set only for an action that has an id.
 	FieldActionID = "ActionID"
 	FieldPhase    = "Phase"
@@ -63,6 +67,13 @@ func (l *Log) Masked(masker *redact.Masker) *Log {
 	return &masked
 }
 
+type listenerKey struct{}
+
+// TellingWarnings returns an entry whose warnings also go to a listener, masked.
+func (l *Log) TellingWarnings(listener func(text string)) *logrus.Entry {
+	return l.WithContext(context.WithValue(cmp.Or(l.Context, context.Background()), listenerKey{}, listener))
+}
+
 // OutputFields returns the fields of an entry for a command's output, or nil
 // while the level hides such entries.
 func (l *Log) OutputFields() map[string]string {
@@ -80,12 +91,22 @@ func (f *formatter) Format(entry *logrus.Entry) ([]byte, error) {
 		if masker, ok := entry.Context.Value(maskerKey{}).(*redact.Masker); ok {
 			mask(entry, masker)
 		}
+		if listener, ok := entry.Context.Value(listenerKey{}).(func(string)); ok && entry.Level == logrus.WarnLevel {
+			listener(summary(entry))
+		}
 	}
 	if caller := entry.Caller; caller != nil {
 		entry.Data["File"], entry.Data["Function"], entry.Data["Line"] = caller.File, caller.Function, caller.Line
 		entry.Caller = nil
 	}
 	return f.json.Format(entry)
+}
+
+func summary(entry *logrus.Entry) string {
+	if cause, has := entry.Data[logrus.ErrorKey]; has {
+		return fmt.Sprintf("%s: %v", entry.Message, cause)
+	}
+	return entry.Message
 }
 
 func mask(entry *logrus.Entry, masker *redact.Masker) {
@@ -96,7 +117,7 @@ func mask(entry *logrus.Entry, masker *redact.Masker) {
 			entry.Data[key] = masker.Mask(value.Error())
 		case string:
 			// People find a run's lines by these names, which no secret went into.
-			if key != FieldActionSet && key != FieldAction && key != FieldPhase {
+			if key != FieldActionSet && key != FieldAction && key != FieldPhase && key != FieldTeam {
 				entry.Data[key] = masker.Mask(value)
 			}
 		}

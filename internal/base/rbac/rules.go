@@ -7,6 +7,7 @@ var Operator = Role{Template: "davit.operatorRules", Where: "Own namespace", Rul
 	allow(davit, "schedules", "get list watch"),
 	allow(davit, "backups", "get list watch create patch delete"),
 	allow(davit, "schedules/status backups/status", "update"),
+	allow(davit, "logpages", "list create patch"),
 	allow(core, "secrets configmaps", "get list watch"),
 	allow(core, "configmaps", "create"),
 	allow(core, "configmaps", "update").on("davit-config-status"),
@@ -48,14 +49,54 @@ var CRDs = Role{Template: "davit.crdRules", Where: "Cluster, with `controller.up
 		"profiles.cr.kanister.io",
 		"schedules.davit.dev",
 		"backups.davit.dev",
+		"logpages.davit.dev",
 	),
 }}
+
+// Serving is what the operator needs in a team's namespace. It reads no Secret and starts no pod there:
+// the team's account does, which the chart lets it impersonate.
+var Serving = Role{
+	Template: "davit.servingRules",
+	Where:    "Each of `tenants.namespaces`, or the cluster with `tenants.selector`",
+	Rules: []Rule{
+		allow(kanister, "actionsets", "get list watch create patch delete"),
+		allow(kanister, "blueprints", "list watch"),
+		allow(davit, "schedules", "get list watch"),
+		allow(davit, "backups", "get list watch create patch delete"),
+		allow(davit, "schedules/status backups/status", "update"),
+		allow(davit, "logpages", "list create patch"),
+		allow(core, "events", "create patch"),
+		allow(coordination, "leases", "create"),
+		allow(coordination, "leases", "get watch update delete").on(LeaseName),
+	},
+}
 
 // Roles lists every role of the chart, in the order of the manual.
 var Roles = []Role{
 	Phases,
 	Operator,
 	CRDs,
+	Serving,
+	{Template: "davit.enrolmentRules", Where: "Cluster, with `tenants`", Rules: []Rule{
+		allow(core, "namespaces", "get list watch"),
+		allow(coordination, "leases", "get list").on(LeaseName),
+		// A namespace that is being deleted loses its Roles before its sets have lost their finalizers.
+		allow(kanister, "actionsets", "get list patch"),
+	}},
+	{Template: "davit.teamAccountRules", Where: "A team's account, besides the first rows", Rules: []Rule{
+		allow(kanister, "blueprints", "get"),
+	}},
+	{Template: "davit.viewRules", Where: "`view`, `edit` and `admin`, with `tenants`", Rules: []Rule{
+		allow(kanister, "actionsets blueprints profiles", "get list watch"),
+		allow(davit, "schedules backups logpages", "get list watch"),
+		allow(coordination, "leases", "get").on(LeaseName),
+	}},
+	{Template: "davit.editRules", Where: "`edit` and `admin`, with `tenants`", Rules: []Rule{
+		allow(kanister, "actionsets blueprints profiles", "create update patch delete deletecollection"),
+		allow(davit, "schedules backups", "create update patch delete deletecollection"),
+		// The commands that import, adopt and prune write it.
+		allow(davit, "schedules/status backups/status", "update patch"),
+	}},
 	{Template: "davit.snapshotContentRules", Where: "Cluster, with `rbac.volumeSnapshotContents`", Rules: []Rule{
 		allow(snapshots, "volumesnapshotclasses", "get"),
 		allow(snapshots, "volumesnapshotcontents", "get create delete"),
@@ -91,12 +132,15 @@ var (
 		allow(kanister, "actionsets", "get list watch update patch"),
 		allow(davit, "backups", "get list watch create patch delete"),
 		allow(davit, "backups/status", "update"),
+		allow(davit, "logpages", "list create patch"),
 		allow(kanister, "blueprints", "get list watch"),
 		allow(kanister, "profiles", "get"),
 		allow(core, "secrets configmaps", "get watch").on("davit-config"),
 		allow(core, "events", "create"),
 		allow(coordination, "leases", "get update").on(LeaseName),
 	}
+	// TeamMinimum is what a team's account needs besides PhasesMinimum.
+	TeamMinimum = []Rule{allow(kanister, "blueprints profiles", "get")}
 	// PhasesMinimum is needed in each namespace where phases run.
 	PhasesMinimum = []Rule{
 		allow(core, "pods", "get list create delete"),

@@ -33,6 +33,9 @@ type Transport struct {
 	verifying, trusting *http.Transport
 	skipVerify          []string
 	skipAll             bool
+	// confined says that only the clouds' own services and the allowed endpoints may be called.
+	confined bool
+	allowed  []Endpoint
 }
 
 // New returns a transport with connection pools of its own.
@@ -107,6 +110,12 @@ func (t *Transport) For(target *url.URL) *http.Transport {
 
 // RoundTrip implements http.RoundTripper.
 func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	if err := t.Check(request.URL); err != nil {
+		if request.Body != nil {
+			_ = request.Body.Close()
+		}
+		return nil, err
+	}
 	response, err := t.For(request.URL).RoundTrip(request)
 	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
 		return nil, fmt.Errorf("%w (to trust its issuer, add it to caCerts in davit-config)", err)

@@ -211,6 +211,7 @@ func (o *deleteOptions) carryOut(ctx context.Context, cluster *connect.Cluster, 
 		// The operator looks at the pin again before the action begins.
 		set := backup.DeleteSet(latest, d.action, sources.Find(latest.Spec.Subject.Blueprint))
 		set.Name = request.Name(latest.Name, "delete")
+		set.Spec.ServiceAccountName = cluster.InheritAccount(ctx, latest.Spec.ServiceAccountName)
 		err = sets.Launch(ctx, o.onlyMessages(), cluster, set, sets.LaunchOptions{})
 	}
 	if err != nil {

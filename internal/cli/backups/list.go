@@ -52,7 +52,7 @@ func newListCommand(s *session.Session) *cobra.Command {
 		RunE: session.Steps(o.validate, o.run),
 	}
 	flags := cmd.Flags()
-	flags.BoolVarP(&o.everywhere, "all-namespaces", "A", false, "list those of every namespace")
+	session.AllNamespacesFlag(cmd, &o.everywhere)
 	flags.StringVarP(&o.selector, "selector", "l", "", "only those with these labels")
 	flags.StringVar(&o.schedule, "schedule", "", "only those of this Schedule")
 	flags.StringVar(&o.target, "target", "", "only those of this `TARGET`")
@@ -89,7 +89,7 @@ func (o *listOptions) validate([]string) error {
 }
 
 func (o *listOptions) run(ctx context.Context, _ []string) error {
-	cluster, err := o.Connect(ctx)
+	cluster, err := o.ConnectFor(ctx, o.everywhere)
 	if err != nil {
 		return err
 	}

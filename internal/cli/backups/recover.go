@@ -49,7 +49,7 @@ Schedules are suspended, so that none backs up an empty application.`,
 }
 
 func (o *recoverOptions) run(ctx context.Context, args []string) error {
-	cluster, err := o.Connect(ctx)
+	cluster, err := o.ConnectFor(ctx, o.embedded)
 	if err != nil {
 		return err
 	}

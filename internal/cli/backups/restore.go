@@ -30,10 +30,10 @@ type restoreOptions struct {
 	latest, force       bool
 	yes, dryRun, detach bool
 	// These are for a restore without an operator.
-	embedded, trustUnsigned bool
-	kit                     string
-	settings                []string
-	from                    source
+	trustUnsigned bool
+	kit           string
+	settings      []string
+	from          source
 }
 
 // NewRestoreCommand returns davit restore.
@@ -74,7 +74,7 @@ TIME is 2026-03-01T14:30:00Z, or in this machine's zone "2026-03-01 14:30" or
 	flags.BoolVar(&o.force, "force", false, "try a named backup although it is lost")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "check and show the plan and the phases, and run nothing")
 	flags.BoolVarP(&o.detach, "detach", "d", false, "create the set, and do not follow it")
-	flags.BoolVar(&o.embedded, "embedded", false, "restore in this process, with no operator; needs --kit")
+	flags.BoolVar(&o.inputs.Embedded, "embedded", false, "restore in this process, with no operator; needs --kit")
 	flags.StringVar(&o.kit, "kit", "", "with --embedded: the recovery kit's `FILE`")
 	trustFlag(cmd, &o.trustUnsigned)
 	sets.SettingsFlag(cmd, &o.settings)
@@ -96,11 +96,11 @@ func (o *restoreOptions) validate(args []string) error {
 		return errors.New("--force needs a backup's name, since --latest and --before take no lost one")
 	case o.action == "" || strings.Contains(o.action, "/"):
 		return errors.New("--action takes the name of an action of the Blueprint")
-	case o.embedded != (o.kit != ""):
+	case o.inputs.Embedded != (o.kit != ""):
 		return errors.New("give both --embedded and --kit; with an operator, run davit recover first")
-	case !o.embedded && (o.trustUnsigned || len(o.settings) > 0):
+	case !o.inputs.Embedded && (o.trustUnsigned || len(o.settings) > 0):
 		return errors.New("--trust-unsigned and --set need --embedded")
-	case o.embedded && o.detach:
+	case o.inputs.Embedded && o.detach:
 		return errors.New("--detach needs an operator")
 	case o.before == "":
 		return nil
@@ -122,8 +122,8 @@ func (o *restoreOptions) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	e, previewErr := o.newEngine(ctx, cluster)
-	if previewErr != nil && o.embedded {
+	e, previewErr := o.newEngine(ctx, cluster, set)
+	if previewErr != nil && o.inputs.Embedded {
 		return previewErr
 	}
 	planned := restorePlan{set: set, sources: o.blueprints(ctx, cluster), secrets: &secretNoter{}}
@@ -145,7 +145,7 @@ func (o *restoreOptions) run(ctx context.Context, args []string) error {
 	if !o.Confirm("Restore?", o.yes) {
 		return errors.New("nothing was restored; answer y, or add --yes")
 	}
-	if o.embedded {
+	if o.inputs.Embedded {
 		_, err := sets.RunEmbedded(ctx, o.Session, e, set, sets.LaunchOptions{Format: *o.format}, chosen.backups...)
 		return err
 	}
@@ -163,11 +163,13 @@ func (o *restoreOptions) run(ctx context.Context, args []string) error {
 }
 
 // newEngine returns the engine that previews the restore, and with --embedded runs it.
-func (o *restoreOptions) newEngine(ctx context.Context, cluster *connect.Cluster) (*engine.Engine, error) {
-	if o.embedded {
+func (o *restoreOptions) newEngine(
+	ctx context.Context, cluster *connect.Cluster, set *v1alpha1.ActionSet,
+) (*engine.Engine, error) {
+	if o.inputs.Embedded {
 		return sets.EmbeddedEngine(ctx, cluster, o.from.reader(), o.settings)
 	}
-	return sets.PreviewEngine(ctx, cluster, o.from.reader())
+	return sets.PreviewEngine(ctx, cluster, o.from.reader(), set.ServiceAccountName())
 }
 
 func (o *restoreOptions) blueprints(ctx context.Context, cluster *connect.Cluster) *request.Blueprints {
@@ -191,13 +193,13 @@ func (o *restoreOptions) printPhases(set *v1alpha1.ActionSet, previews []engine.
 }
 
 func (o *restoreOptions) choose(ctx context.Context, args []string) (*connect.Cluster, choice, error) {
-	cluster, err := o.Connect(ctx)
+	cluster, err := o.ConnectFor(ctx, o.inputs.Embedded)
 	if err != nil {
 		return nil, choice{}, err
 	}
 	o.from = listedSource{cluster}
 	listing := o.Suggestion("backups")
-	if o.embedded {
+	if o.inputs.Embedded {
 		listing = o.Suggestion("recover", o.kit, "--embedded")
 		o.from, err = catalogueFlags{trustUnsigned: o.trustUnsigned}.openKit(ctx, o.Session, cluster, o.kit)
 	}

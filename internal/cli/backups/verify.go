@@ -113,8 +113,10 @@ func (o *verifyOptions) run(ctx context.Context, names []string) error {
 }
 
 func (o *verifyOptions) runBatch(ctx context.Context, cluster *connect.Cluster, b *batch, report *verifyReport) error {
+	set := b.set()
+	set.Spec.ServiceAccountName = cluster.InheritAccount(ctx, b.backups[0].Spec.ServiceAccountName)
 	// Ctrl-C must not leave a run whose name the user has not seen.
-	set, err := cluster.Sets(cluster.Namespace).Create(context.WithoutCancel(ctx), b.set(), metav1.CreateOptions{})
+	set, err := cluster.Sets(cluster.Namespace).Create(context.WithoutCancel(ctx), set, metav1.CreateOptions{})
 	if err != nil {
 		return connect.Explain(err, cluster.Namespace)
 	}

@@ -11,13 +11,14 @@ import (
 
 	"github.com/davit/davit/internal/backup"
 	"github.com/davit/davit/internal/cli/fetch"
+	"github.com/davit/davit/internal/engine"
 	cr "github.com/davit/davit/pkg/apis/cr/v1alpha1"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
 const (
 	// Every write of a set carries the status of all its actions, and its launch must fit into one Secret.
-	maxBatchActions = 200
+	maxBatchActions = engine.MaxTeamActions
 	maxBatchBytes   = 256 << 10
 	// keepVerification is how long a finished set stays, for its logs.
 	keepVerification = 24 * time.Hour
@@ -71,10 +72,11 @@ func planVerification(backups []*davit.Backup, how fetch.Access, read bool) (bat
 		// An action always encodes. Until it has its ID, it is equal for all that can share a set.
 		text, _ := json.Marshal(action)
 		size := len(text) + len(b.Name)
-		current := filling[string(text)]
+		kind := b.Spec.ServiceAccountName + string(text)
+		current := filling[kind]
 		if current == nil || len(current.actions) == maxBatchActions || current.bytes+size > maxBatchBytes {
 			current = &batch{}
-			filling[string(text)] = current
+			filling[kind] = current
 			batches = append(batches, current)
 		}
 		action.ID = fmt.Sprint("backup-", len(current.actions))

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -28,6 +30,11 @@ type Cluster struct {
 	*kubeclient.Cluster
 	kinds, schedules rest.Interface
 	parameters       runtime.ParameterCodec
+	// lease is the Namespace's davit-operator: that of its own operator, or a claim. leaseErr says why it is nil.
+	lease    *coordinationv1.Lease
+	leaseErr error
+	// leaseRead guards both.
+	leaseRead sync.Once
 }
 
 // Connect fails within seconds if the cluster does not answer.
@@ -117,13 +124,25 @@ func (c *Cluster) Profiles(namespace string) *Kind[*v1alpha1.Profile, *v1alpha1.
 
 // Schedules returns a client for the Schedules of the cluster's Namespace.
 func (c *Cluster) Schedules() *Kind[*davit.Schedule, *davit.ScheduleList] {
-	return gentype.NewClientWithList("schedules", c.schedules, c.parameters, c.Namespace, fresh[davit.Schedule], fresh[davit.ScheduleList])
+	return c.SchedulesIn(c.Namespace)
+}
+
+// SchedulesIn returns a client for the Schedules of a namespace; "" means all.
+func (c *Cluster) SchedulesIn(namespace string) *Kind[*davit.Schedule, *davit.ScheduleList] {
+	return gentype.NewClientWithList("schedules", c.schedules, c.parameters, namespace,
+		fresh[davit.Schedule], fresh[davit.ScheduleList])
 }
 
 // Backups returns a client for the Backups of a namespace; "" means all.
 func (c *Cluster) Backups(namespace string) *Kind[*davit.Backup, *davit.BackupList] {
 	return gentype.NewClientWithList("backups", c.schedules, c.parameters, namespace,
 		fresh[davit.Backup], fresh[davit.BackupList])
+}
+
+// LogPages returns a client for the LogPages of a namespace.
+func (c *Cluster) LogPages(namespace string) *Kind[*davit.LogPage, *davit.LogPageList] {
+	return gentype.NewClientWithList("logpages", c.schedules, c.parameters, namespace,
+		fresh[davit.LogPage], fresh[davit.LogPageList])
 }
 
 func fresh[T any]() *T { return new(T) }

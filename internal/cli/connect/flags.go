@@ -22,7 +22,7 @@ type Flags struct {
 
 // ownUsage has the flags that most people need, in the order in which a suggested command repeats them.
 var ownUsage = [][2]string{
-	{"namespace", "the operator's namespace (default: the context's)"},
+	{"namespace", "the namespace of the sets, Schedules and Backups (default: the context's)"},
 	{"context", "the kubeconfig context"},
 	{"kubeconfig", "the kubeconfig `file`"},
 }
@@ -181,3 +181,6 @@ func (f *Flags) checkApplied(restConfig *rest.Config) error {
 	}
 	return nil
 }
+
+// UseNamespace acts as if -n had named the namespace.
+func (f *Flags) UseNamespace(namespace string) { *f.kube.Namespace = namespace }

@@ -5,23 +5,22 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
-	authorizationv1 "k8s.io/api/authorization/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
-	"github.com/davit/davit/internal/base/access"
 	"github.com/davit/davit/internal/base/config"
+	"github.com/davit/davit/internal/base/rbac"
+	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
 // How the chart marks the operator.
 const (
-	OperatorSelector  = "app.kubernetes.io/name=davit,app.kubernetes.io/component=operator"
-	OperatorContainer = "operator"
-	operatorLease     = "davit-operator"
+	OperatorSelector = "app.kubernetes.io/name=davit,app.kubernetes.io/component=operator"
 )
 
 // ErrNoOperator means that nothing would run an ActionSet in the namespace.
@@ -38,7 +37,7 @@ func (c *Cluster) OperatorPods(ctx context.Context, namespace string) ([]corev1.
 
 // Leader names the replica that holds the operator's lease, or is empty.
 func (c *Cluster) Leader(ctx context.Context) (string, error) {
-	lease, err := c.Client.CoordinationV1().Leases(c.Namespace).Get(ctx, operatorLease, metav1.GetOptions{})
+	lease, err := c.Client.CoordinationV1().Leases(c.Namespace).Get(ctx, rbac.LeaseName, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
 		return "", nil
@@ -48,37 +47,40 @@ func (c *Cluster) Leader(ctx context.Context) (string, error) {
 	return *lease.Spec.HolderIdentity, nil
 }
 
-// RequireOperator returns ErrNoOperator if it can tell that the namespace has
-// none. Someone who may not list pods is given the benefit of the doubt.
+// RequireOperator returns ErrNoOperator if it can tell that none serves the namespace.
+// Someone who may not look is given the benefit of the doubt.
 func (c *Cluster) RequireOperator(ctx context.Context) error {
-	pods, err := c.OperatorPods(ctx, c.Namespace)
+	home := c.OperatorNamespace(ctx)
+	pods, err := c.OperatorPods(ctx, home)
+	lease, leaseErr := c.readLease(ctx)
 	switch {
-	case apierrors.IsForbidden(err) || len(pods) > 0:
+	case apierrors.IsForbidden(err) || apierrors.IsForbidden(leaseErr) || len(pods) > 0:
 		return nil
 	case err != nil:
 		return err
-	}
-	// An operator that runs outside the cluster has no pod, and names itself in the lease.
-	if leader, _ := c.Leader(ctx); leader != "" && leader != strings.ToLower(leader) {
+	case leaseErr == nil && isHeldOutsideCluster(lease):
 		return nil
 	}
-	everywhere, _ := c.OperatorPods(ctx, metav1.NamespaceAll)
-	var namespaces []string
-	for _, pod := range everywhere {
-		namespaces = append(namespaces, pod.Namespace)
+	fix := "pass a served namespace with -n, enrol this one in the chart's tenants, or use davit run --embedded"
+	if namespaces := c.operatorNamespaces(ctx); len(namespaces) > 0 {
+		fix = "pass -n with a namespace that has one: " + strings.Join(namespaces, ", ") +
+			"; or enrol this one in the chart's tenants"
 	}
-	slices.Sort(namespaces)
-	if namespaces = slices.Compact(namespaces); len(namespaces) > 0 {
-		return fmt.Errorf("%w in namespace %q; pass -n with a namespace that has one: %s", ErrNoOperator, c.Namespace, strings.Join(namespaces, ", "))
-	}
-	return fmt.Errorf("%w in namespace %q; pass the operator's namespace with -n, install the chart, or use davit run --embedded", ErrNoOperator, c.Namespace)
+	return fmt.Errorf("%w in namespace %q; %s", ErrNoOperator, home, fix)
+}
+
+// isHeldOutsideCluster recognises an operator without a pod by the capitals in its random name.
+func isHeldOutsideCluster(lease *coordinationv1.Lease) bool {
+	holder := ptr.Deref(lease.Spec.HolderIdentity, "")
+	return holder != strings.ToLower(holder)
 }
 
 // Settings reads the report that the operator publishes on its settings.
 func (c *Cluster) Settings(ctx context.Context) (*config.Report, error) {
-	published, err := c.Client.CoreV1().ConfigMaps(c.Namespace).Get(ctx, config.ReportName, metav1.GetOptions{})
+	home := c.OperatorNamespace(ctx)
+	published, err := c.Client.CoreV1().ConfigMaps(home).Get(ctx, config.ReportName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("the operator in namespace %q has not published its settings yet; run davit doctor if that lasts", c.Namespace)
+		return nil, fmt.Errorf("the operator in namespace %q has not published its settings yet; run davit doctor if that lasts", home)
 	}
 	if err != nil {
 		return nil, err
@@ -91,27 +93,6 @@ func (c *Cluster) Settings(ctx context.Context) (*config.Report, error) {
 		return nil, fmt.Errorf("the operator reports its settings in format %d, and this program reads %d; use the operator's release", report.Version, config.ReportVersion)
 	}
 	return report, nil
-}
-
-// AccountRights answers whether a service account has a right.
-type AccountRights struct {
-	*Cluster
-	Account string
-}
-
-// Allowed needs the user's right to create SubjectAccessReviews.
-func (a AccountRights) Allowed(ctx context.Context, right access.Right) (bool, error) {
-	resource, subresource, _ := strings.Cut(right.Resource, "/")
-	answer, err := a.Client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{
-		Spec: authorizationv1.SubjectAccessReviewSpec{
-			User:   "system:serviceaccount:" + a.Namespace + ":" + a.Account,
-			Groups: []string{"system:serviceaccounts", "system:serviceaccounts:" + a.Namespace, "system:authenticated"},
-			ResourceAttributes: &authorizationv1.ResourceAttributes{
-				Namespace: right.Namespace, Verb: right.Verb, Group: right.Group, Resource: resource, Subresource: subresource, Name: right.Name,
-			},
-		},
-	}, metav1.CreateOptions{})
-	return err == nil && answer.Status.Allowed, err
 }
 
 // NotReady says why a pod is not ready, or is empty.
@@ -130,4 +111,21 @@ func NotReady(pod *corev1.Pod) string {
 		}
 	}
 	return "it is " + string(pod.Status.Phase) + ", and its readiness probe has not passed"
+}
+
+// Images returns the operator's settings kandoImage and toolsImage, as far as the user may learn them.
+func (c *Cluster) Images(ctx context.Context) map[string]string {
+	images := map[string]string{}
+	if lease := c.Claim(ctx); lease != nil {
+		images["kandoImage"] = lease.Annotations[davit.KandoImageAnnotation]
+		images["toolsImage"] = lease.Annotations[davit.ToolsImageAnnotation]
+	}
+	if report, err := c.Settings(ctx); err == nil {
+		for _, setting := range report.Settings {
+			if strings.HasSuffix(setting.Key, "Image") {
+				images[setting.Key] = setting.Value
+			}
+		}
+	}
+	return images
 }

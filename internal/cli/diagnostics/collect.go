@@ -121,7 +121,7 @@ func (c *collection) run(ctx context.Context, _ []string) error {
 	defer stop()
 	// What is live is the logs under way. Left alone, the collector lets the heap grow to twice that.
 	debug.SetMemoryLimit(36<<20 + collect.ConcurrentStreams*c.limits.MaxBytes)
-	cluster, err := c.Connect(ctx)
+	cluster, err := c.Flags.Connect(ctx)
 	if err != nil {
 		return err
 	}

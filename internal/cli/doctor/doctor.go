@@ -138,6 +138,10 @@ func (e *exam) checkConfiguration(ctx context.Context) error {
 		return nil
 	}
 	report, err := e.Settings(ctx)
+	if apierrors.IsForbidden(err) && e.Claim(ctx) != nil {
+		e.found(Skipped, "", "it is the operator's, whose admin can check it")
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -168,7 +172,7 @@ func (e *exam) checkConfiguration(ctx context.Context) error {
 		found(Warning, "put their CA into caCerts instead", "the certificates of %s are not checked", hosts)
 	}
 	if level := e.setting("logLevel"); !slices.Contains([]string{"info", "debug", "trace"}, level) {
-		found(Warning, "set logLevel to info", "the logLevel %s hides what commands print", level)
+		found(Warning, "set logLevel to info", "the logLevel %s keeps what commands print from the log", level)
 	}
 	if healthy {
 		e.found(OK, "", "loaded from %s", report.Source)

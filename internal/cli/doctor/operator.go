@@ -17,6 +17,9 @@ import (
 )
 
 func (e *exam) checkOperator(ctx context.Context) error {
+	if lease := e.Claim(ctx); lease != nil {
+		return e.checkClaim(ctx, lease)
+	}
 	pods, err := e.OperatorPods(ctx, e.Namespace)
 	if err != nil {
 		return err
@@ -50,6 +53,9 @@ func (e *exam) checkOperator(ctx context.Context) error {
 }
 
 func (e *exam) checkRights(ctx context.Context) error {
+	if e.Claim(ctx) != nil {
+		return e.checkTeamRights(ctx)
+	}
 	if !e.needs(e.operator != nil, "the operator's pod") {
 		return nil
 	}
@@ -66,7 +72,7 @@ func (e *exam) checkRights(ctx context.Context) error {
 		if namespace == e.Namespace {
 			rights = append(own, rights...)
 		}
-		lacking, err := e.lacking(ctx, rights)
+		lacking, err := e.lacking(ctx, access.Account{Namespace: e.Namespace, Name: e.operator.Spec.ServiceAccountName}, rights)
 		if err != nil {
 			return err
 		}
@@ -82,8 +88,8 @@ func (e *exam) checkRights(ctx context.Context) error {
 	return nil
 }
 
-func (e *exam) lacking(ctx context.Context, rights []access.Right) ([]string, error) {
-	account := connect.AccountRights{Cluster: e.Cluster, Account: e.operator.Spec.ServiceAccountName}
+func (e *exam) lacking(ctx context.Context, of access.Account, rights []access.Right) ([]string, error) {
+	account := connect.AccountRights{Cluster: e.Cluster, Account: of}
 	lacking := make([]string, len(rights))
 	var reviews errgroup.Group
 	reviews.SetLimit(16)

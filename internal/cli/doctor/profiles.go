@@ -60,7 +60,7 @@ func (e *exam) checkProfiles(ctx context.Context, probed []v1alpha1.ObjectRefere
 		return nil
 	}
 	for _, ref := range probed {
-		if profile, ok := e.resolve(ctx, ref); ok && e.needs(e.working && e.settings != nil, "a working operator") {
+		if profile, ok := e.resolve(ctx, ref); ok && e.needs(e.working && e.Images(ctx)["kandoImage"] != "", "a working operator") {
 			if err := e.probe(ctx, ref, profile); err != nil {
 				return err
 			}
@@ -125,7 +125,7 @@ func (e *exam) probe(ctx context.Context, ref v1alpha1.ObjectReference, profile 
 	set := request.NewSet(e.Namespace, name, []v1alpha1.ActionSpec{{
 		Name: "probe", Blueprint: name, Profile: &ref,
 		Object:  v1alpha1.ObjectReference{Kind: "Namespace", Name: e.Namespace},
-		Options: map[string]string{"image": e.setting("kandoImage"), "path": name},
+		Options: map[string]string{"image": e.Images(ctx)["kandoImage"], "path": name},
 	}})
 	set.Spec.Timeout = v1alpha1.Duration(probeTimeout.String())
 	set, err := e.Sets(e.Namespace).Create(lasting, set, metav1.CreateOptions{})

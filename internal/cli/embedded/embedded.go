@@ -3,13 +3,13 @@
 package embedded
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"strings"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,6 +24,7 @@ import (
 	"github.com/davit/davit/internal/functions/catalog"
 	"github.com/davit/davit/internal/runtime/owner"
 	"github.com/davit/davit/internal/runtime/param"
+	"github.com/davit/davit/internal/runtime/runlog"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
@@ -57,14 +58,7 @@ func Settings(
 	if unknown := config.UnknownKeys(overrides); len(unknown) > 0 {
 		return nil, errors.New("--set: " + strings.Join(unknown, ". "))
 	}
-	values := map[string]string{}
-	if report, err := cluster.Settings(ctx); err == nil {
-		for _, setting := range report.Settings {
-			if strings.HasSuffix(setting.Key, "Image") {
-				values[setting.Key] = setting.Value
-			}
-		}
-	}
+	values := cluster.Images(ctx)
 	err := readConfig(ctx, reader, cluster.Namespace, values)
 	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
 		return nil, err
@@ -103,7 +97,6 @@ func Run(
 	set = set.DeepCopy()
 	set.UID, set.CreationTimestamp = owner.NewEmbeddedUID(), metav1.Now()
 	store := &memory{set: set, viewer: viewer}
-	e.Log = logging.New(&entries{set: set.Name, viewer: viewer}, nil)
 	records := &recorder{reader: e.Reader, routes: e.Config().Transport, known: known}
 	e.Inventory = records
 	run := e.NewRun(set, store)
@@ -123,14 +116,21 @@ func Run(
 type memory struct {
 	set    *v1alpha1.ActionSet
 	viewer follow.Viewer
+	lines  atomic.Int64
 }
 
 func (m *memory) Save(_ context.Context, status *v1alpha1.ActionSetStatus, _ bool) error {
 	next := *m.set
 	next.Status = status.DeepCopy()
+	next.Status.Log = &v1alpha1.LogStatus{Lines: m.lines.Load()}
 	m.set = &next
 	m.viewer.Status(m.set)
 	return nil
+}
+
+func (m *memory) Print(block runlog.Block) {
+	m.lines.Add(block.Count())
+	m.viewer.Lines(block)
 }
 
 // PutLaunch keeps nothing, since only a run that resumes reads it.
@@ -141,18 +141,3 @@ func (*memory) GetLaunch(context.Context, string) ([]byte, error) {
 }
 
 func (*memory) DeleteLaunch(context.Context, string) error { return nil }
-
-// entries takes the engine's log, which comes in whole lines.
-type entries struct {
-	set    string
-	viewer follow.Viewer
-}
-
-func (e *entries) Write(lines []byte) (int, error) {
-	for line := range bytes.Lines(lines) {
-		if entry, ok := follow.Parse(line, e.set); ok {
-			e.viewer.Entry(entry)
-		}
-	}
-	return len(lines), nil
-}

@@ -69,7 +69,7 @@ func Open(
 		text, _ := json.Marshal(p.snapshots)
 		action.Options[snapshotsOption] = string(text)
 	}
-	p.dialer, err = remote.NewDialer(cluster.REST)
+	p.dialer, err = cluster.Dialer()
 	if err != nil {
 		return nil, err
 	}
@@ -78,6 +78,7 @@ func Open(
 		return nil, err
 	}
 	set := NewSet(cluster.Namespace, "open-", keepSet, action)
+	set.Spec.ServiceAccountName = cluster.InheritAccount(ctx, b.Spec.ServiceAccountName)
 	backup.NameBackups(set, b)
 	// Ctrl-C must not leave a set of which this program has not heard.
 	p.set, err = cluster.Sets(set.Namespace).Create(context.WithoutCancel(ctx), set, metav1.CreateOptions{})

@@ -10,14 +10,13 @@ import (
 	"github.com/davit/davit/internal/cli/console"
 	"github.com/davit/davit/internal/cli/request"
 	"github.com/davit/davit/internal/cli/view"
-	"github.com/davit/davit/internal/engine"
+	"github.com/davit/davit/internal/runtime/runlog"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 )
 
 const (
 	tick = 100 * time.Millisecond
-	// headStart is how long the log has to report a step before the status does.
-	// Only the log has steps and output in their true order.
+	// headStart is how long a status waits for the lines that it counts. They may be out of the user's reach.
 	headStart = 1500 * time.Millisecond
 	// launchPatience is how long a set may be without a status before the user hears of it.
 	launchPatience = 5 * time.Second
@@ -35,18 +34,25 @@ type Display struct {
 
 	mu  sync.Mutex
 	set *v1alpha1.ActionSet
-	// unshown are the versions of the set whose steps wait for the log's head start.
+	// unshown are the versions of the set that wait for their lines, and early the lines that wait for their version.
 	unshown []version
-	// indexOf finds an action by the name in an entry. It is -1 for a name that several have.
-	indexOf map[string]int
-	phases  map[phaseKey]*shownPhase
-	said    map[string]bool
-	footer  footer
+	early   []printed
+	// lines counts those that have been shown, or said to be missing.
+	lines  int64
+	phases map[phaseKey]*shownPhase
+	said   map[string]bool
+	footer footer
 }
 
 type version struct {
 	at  time.Time
 	set *v1alpha1.ActionSet
+}
+
+// printed is a block, or else a number of missing lines.
+type printed struct {
+	runlog.Block
+	missing int64
 }
 
 type phaseKey struct {
@@ -58,7 +64,9 @@ type phaseKey struct {
 // shownPhase is what has been said of a phase.
 type shownPhase struct {
 	started, ended, printed bool
-	began, lastTransfer     time.Time
+	lastTransfer            time.Time
+	// retried is the last attempt that was said to be repeated.
+	retried int32
 	// source is the first container that printed. Once there is another, lines name theirs.
 	source  string
 	several bool
@@ -68,14 +76,7 @@ type shownPhase struct {
 func NewDisplay(out *console.Stream, set *v1alpha1.ActionSet) *Display {
 	d := &Display{
 		out: out, opened: time.Now(), done: make(chan struct{}), set: set, footer: footer{out: out},
-		indexOf: map[string]int{}, phases: map[phaseKey]*shownPhase{}, said: map[string]bool{},
-	}
-	for i, action := range actionsOf(set) {
-		name := engine.NameOf(action)
-		if _, taken := d.indexOf[name]; taken {
-			i = -1
-		}
-		d.indexOf[name] = i
+		phases: map[phaseKey]*shownPhase{}, said: map[string]bool{},
 	}
 	d.ticker.Go(func() {
 		for ticks := time.Tick(tick); ; {
@@ -97,12 +98,15 @@ func actionsOf(set *v1alpha1.ActionSet) []v1alpha1.ActionSpec {
 	return set.Spec.Actions
 }
 
-// Close shows the steps that the log left out, and clears the footer.
+// Close shows all that still waits, and clears the footer.
 func (d *Display) Close() {
 	close(d.done)
 	d.ticker.Wait()
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	for _, next := range d.early {
+		d.showPrinted(next)
+	}
 	d.showSteps(d.set)
 	d.footer.clear()
 }
@@ -111,7 +115,9 @@ func (d *Display) Close() {
 func (d *Display) Status(set *v1alpha1.ActionSet) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.set, d.unshown = set, append(d.unshown, version{time.Now(), set})
+	d.set = set
+	d.unshown = append(d.unshown, version{time.Now(), set})
+	d.advance()
 }
 
 // Note implements Watcher. Each text is shown once.
@@ -140,63 +146,8 @@ func (d *Display) phase(key phaseKey) *shownPhase {
 	return d.phases[key]
 }
 
-// Entry implements Viewer.
-func (d *Display) Entry(entry Entry) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	what, deferred := entry.step()
-	key := phaseKey{d.indexOf[cmp.Or(entry.ActionID, entry.Action)], entry.Phase, deferred}
-	if line, isOutput := entry.Output(); isOutput {
-		d.showOutput(key, entry, line)
-		return
-	}
-	switch shown := d.phase(key); {
-	case what == phaseRetrying:
-		shown.source, shown.several = "", false
-		cause, _, _ := strings.Cut(entry.Error, lastLinesHeading)
-		d.print(d.out.Paint(console.Yellow, d.out.Flow(d.label(key)+" will be tried again: "+cause, "")))
-	case what == other && entry.Level == "warning":
-		d.note(warningText(entry.Phase, strings.TrimSuffix(entry.Message+": "+entry.Error, ": ")))
-	case key.action < 0:
-	case what == phaseStarted:
-		d.showStart(key)
-		shown.began = cmp.Or(shown.began, entry.Time)
-	case what == phaseCompleted || what == phaseFailed || what == phaseSkipped:
-		d.showEnd(key, what, between(shown.began, entry.Time))
-	}
-}
-
-func between(start, end time.Time) string {
-	if start.IsZero() {
-		return ""
-	}
-	return Elapsed(end.Sub(start))
-}
-
 func warningText(phase, message string) string {
 	return "Warning: " + strings.TrimPrefix(phase+": ", ": ") + message
-}
-
-func (d *Display) showOutput(key phaseKey, entry Entry, line string) {
-	shown := d.phase(key)
-	source := entry.Pod + "/" + entry.Container
-	shown.printed, shown.source = true, cmp.Or(shown.source, source)
-	shown.several = shown.several || source != shown.source
-	margin := "  │"
-	if !d.out.Fancy {
-		margin = entry.Phase + " |"
-	}
-	if shown.several || len(actionsOf(d.set)) > 1 {
-		margin += " [" + source + "]"
-	}
-	if d.out.Fancy {
-		if result, ok := ResultIn(line); ok {
-			columns, _ := d.out.Size()
-			d.print(d.out.Paint(console.Faint, console.Fit(margin+" "+result, columns)))
-			return
-		}
-	}
-	d.print(d.out.Paint(console.Faint, margin) + " " + console.Clean(line))
 }
 
 func (d *Display) label(key phaseKey) string {
@@ -215,24 +166,28 @@ func (d *Display) showStart(key phaseKey) {
 	if shown.started || shown.ended {
 		return
 	}
-	if shown.started = true; d.out.Fancy {
+	shown.started = true
+	if d.out.Fancy {
 		d.print(d.out.Paint(console.Cyan, "▸ ") + d.out.Paint(console.Bold, d.label(key)))
 	} else {
 		d.print(d.label(key) + ": started")
 	}
 }
 
-var endings = map[step]struct {
+// ending is how a phase's end is shown.
+type ending struct {
 	word, mark string
 	style      console.Style
-}{
-	phaseCompleted: {"complete", "✓ ", console.Green},
-	phaseFailed:    {"failed", "✗ ", console.Red},
-	phaseSkipped:   {"skipped", "- ", console.Faint},
 }
 
-func (d *Display) showEnd(key phaseKey, what step, took string) {
-	shown, ending := d.phase(key), endings[what]
+var (
+	phaseCompleted = ending{"complete", "✓ ", console.Green}
+	phaseFailed    = ending{"failed", "✗ ", console.Red}
+	phaseSkipped   = ending{"skipped", "- ", console.Faint}
+)
+
+func (d *Display) showEnd(key phaseKey, ending ending, took string) {
+	shown := d.phase(key)
 	if shown.ended {
 		return
 	}
@@ -240,7 +195,8 @@ func (d *Display) showEnd(key phaseKey, what step, took string) {
 	if took != "" {
 		result += " in " + took
 	}
-	if shown.ended = true; d.out.Fancy {
+	shown.ended = true
+	if d.out.Fancy {
 		d.print(d.out.Paint(ending.style, ending.mark+d.label(key)) + " " + d.out.Paint(console.Faint, result))
 	} else {
 		d.print(d.label(key) + ": " + result)
@@ -265,21 +221,35 @@ func (d *Display) showSteps(set *v1alpha1.ActionSet) {
 		d.note("The operator holds the set: " + held)
 	}
 	d.showWaits(set)
-	phasesOf(set, func(key phaseKey, phase *v1alpha1.Phase) {
-		for _, warning := range phase.Warnings {
-			d.note(warningText(phase.Name, warning.Message))
-		}
-		switch {
-		case phase.State == v1alpha1.StateRunning:
-			d.showStart(key)
-		case phase.Reason == v1alpha1.ReasonSkipped:
-			d.showEnd(key, phaseSkipped, "")
-		case phase.State == v1alpha1.StateComplete:
-			d.showEnd(key, phaseCompleted, view.Took(phase.StartTime, phase.EndTime, time.Now()))
-		case phase.State == v1alpha1.StateFailed && set.Status.Run != nil:
-			d.showEnd(key, phaseFailed, view.Took(phase.StartTime, phase.EndTime, time.Now()))
-		}
-	})
+	phasesOf(set, func(key phaseKey, phase *v1alpha1.Phase) { d.showStep(set, key, phase) })
+}
+
+func (d *Display) showStep(set *v1alpha1.ActionSet, key phaseKey, phase *v1alpha1.Phase) {
+	if phase.Attempt > 0 {
+		d.showStart(key)
+	}
+	for _, warning := range phase.Warnings {
+		d.note(warningText(phase.Name, warning.Message))
+	}
+	switch shown := d.phase(key); {
+	case phase.Reason == v1alpha1.ReasonRetrying && phase.Attempt > shown.retried:
+		shown.retried = phase.Attempt
+		shown.source, shown.several = "", false
+		d.print(d.out.Paint(console.Yellow, d.out.Flow(d.label(key)+" will be tried again: "+phase.Message, "")))
+	case phase.Reason == v1alpha1.ReasonSkipped:
+		d.showEnd(key, phaseSkipped, "")
+	case phase.State == v1alpha1.StateComplete:
+		d.showEnd(key, phaseCompleted, tookOf(phase))
+	case phase.State == v1alpha1.StateFailed && set.Status.Run != nil:
+		d.showEnd(key, phaseFailed, tookOf(phase))
+	}
+}
+
+func tookOf(phase *v1alpha1.Phase) string {
+	if phase.Milliseconds > 0 {
+		return Elapsed(time.Duration(phase.Milliseconds) * time.Millisecond)
+	}
+	return view.Took(phase.StartTime, phase.EndTime, time.Now())
 }
 
 func (d *Display) showWaits(set *v1alpha1.ActionSet) {
@@ -308,6 +278,7 @@ func (d *Display) refresh() {
 		d.showSteps(d.unshown[0].set)
 		d.unshown = d.unshown[1:]
 	}
+	d.advance()
 	if d.set.Status == nil && time.Since(d.opened) > launchPatience {
 		d.note("The set has not been launched yet. If that lasts, davit doctor says why.")
 	}
@@ -334,7 +305,7 @@ func (d *Display) Failure() string {
 	defer d.mu.Unlock()
 	message := d.set.Status.Error.Message
 	phasesOf(d.set, func(key phaseKey, phase *v1alpha1.Phase) {
-		if key.deferred = false; d.phase(key).printed && len(phase.LastLines) > 0 {
+		if d.phase(key).printed && len(phase.LastLines) > 0 {
 			message = strings.Replace(message, lastLinesHeading+strings.Join(phase.LastLines, "\n"), "", 1)
 		}
 	})

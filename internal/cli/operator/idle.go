@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/davit/davit/internal/base/claim"
 	"github.com/davit/davit/internal/base/kubeclient"
 	"github.com/davit/davit/internal/cli/session"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
@@ -36,14 +38,21 @@ func (o *idleOptions) run(ctx context.Context, _ []string) error {
 	if err != nil {
 		return err
 	}
-	sets, err := kubeclient.ListAll[*v1alpha1.ActionSet](ctx, cluster.Sets(cluster.Namespace).List, "")
-	if err != nil {
-		return fmt.Errorf("list the sets: %w", err)
+	// Only an operator with teams, and its admin, may list the claims.
+	teams, err := claim.ListOf(ctx, cluster.Client.CoordinationV1(), cluster.Namespace)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return fmt.Errorf("list the teams' namespaces: %w", err)
 	}
 	var busy []string
-	for _, set := range sets {
-		if slices.Contains(set.Finalizers, davit.CleanupFinalizer) {
-			busy = append(busy, set.Name)
+	for _, namespace := range append([]string{cluster.Namespace}, teams...) {
+		sets, err := kubeclient.ListAll[*v1alpha1.ActionSet](ctx, cluster.Sets(namespace).List, "")
+		if err != nil {
+			return fmt.Errorf("list the sets: %w", err)
+		}
+		for _, set := range sets {
+			if slices.Contains(set.Finalizers, davit.CleanupFinalizer) {
+				busy = append(busy, strings.TrimPrefix(namespace+"/"+set.Name, cluster.Namespace+"/"))
+			}
 		}
 	}
 	if len(busy) > 0 {

@@ -17,9 +17,10 @@ import (
 
 func NewOperatorCommand(s *session.Session) *cobra.Command {
 	return &cobra.Command{
-		Use:     "operator",
-		Short:   "Run the operator",
-		Long:    "Run the operator, which runs the ActionSets of its own namespace. The Helm chart starts it, and sets it up through the environment.",
+		Use:   "operator",
+		Short: "Run the operator",
+		Long: `Run the operator, which runs the ActionSets of its own namespace and of its teams.
+The Helm chart starts it, and sets it up through the environment.`,
 		Example: "  POD_NAMESPACE=kanister davit operator",
 		Args:    cobra.NoArgs,
 		RunE:    session.Run(operatorOptions{s}.run),

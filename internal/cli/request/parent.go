@@ -33,6 +33,8 @@ type Parent struct {
 	Name string
 	// Actions have the artifacts that they made as their input.
 	Actions []v1alpha1.ActionSpec
+	// ServiceAccountName is the account as which they ran, if they named one.
+	ServiceAccountName string
 	// backups names the Backup of each action, or has "" for it.
 	backups []string
 }
@@ -74,7 +76,7 @@ func ParentOfSet(set *v1alpha1.ActionSet) (Parent, error) {
 			"the spec and the status of the ActionSet %q do not list the same actions; use an unedited copy",
 			set.Name)
 	}
-	parent := Parent{Name: set.Name, Actions: actions}
+	parent := Parent{Name: set.Name, Actions: actions, ServiceAccountName: spec.ServiceAccountName}
 	for i := range set.Status.Actions {
 		parent.backups = append(parent.backups, BackupMadeBy(set, &set.Status.Actions[i]))
 	}
@@ -93,6 +95,7 @@ func BackupMadeBy(set *v1alpha1.ActionSet, action *v1alpha1.ActionStatus) string
 // ParentOfBackups refuses what a failed action left.
 func ParentOfBackups(backups []*davit.Backup) (Parent, error) {
 	parent := Parent{Name: backups[0].Spec.Origin.Set, backups: NamesOf(backups)}
+	parent.ServiceAccountName = backups[0].Spec.ServiceAccountName
 	for _, b := range backups {
 		if b.Spec.Failed {
 			return Parent{}, fmt.Errorf("%s is what a failed action left, and has no artifacts; choose another", b.Name)

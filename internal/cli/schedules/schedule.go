@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -23,7 +22,6 @@ import (
 	"github.com/davit/davit/internal/cli/request"
 	"github.com/davit/davit/internal/cli/session"
 	"github.com/davit/davit/internal/cli/sets"
-	"github.com/davit/davit/internal/cli/view"
 	"github.com/davit/davit/internal/runtime/param"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
@@ -142,6 +140,7 @@ func (o *createOptions) run(ctx context.Context, args []string) error {
 		return session.UsageErrorf("%w", err)
 	}
 	o.spec.ActionSetTemplate.Spec.Actions, o.spec.Retention = wanted.Actions(nil), o.retention()
+	o.spec.ActionSetTemplate.Spec.ServiceAccountName = o.inputs.ServiceAccount
 	if o.drill != "" {
 		o.spec.Drill = &davit.Drill{Schedule: o.drill}
 	}
@@ -209,7 +208,7 @@ func checkSchedule(ctx context.Context, cluster *connect.Cluster, checked *plan.
 			return err
 		}
 	}
-	e, err := sets.PreviewEngine(ctx, cluster, param.APIReader{Client: cluster.Dynamic})
+	e, err := sets.PreviewEngine(ctx, cluster, param.APIReader{Client: cluster.Dynamic}, checked.ServiceAccountName())
 	if err != nil {
 		return err
 	}
@@ -226,60 +225,6 @@ func printSchedule(s *session.Session, format console.Format, shown *davit.Sched
 		return s.Out.Print(format, presentableSchedule(*shown), qualifiedSchedule+shown.Name)
 	}
 	s.Out.Linef("schedule/%s %s", shown.Name, happened)
-	return nil
-}
-
-type listOptions struct {
-	*session.Session
-	format *console.Format
-}
-
-func newScheduleListCommand(s *session.Session) *cobra.Command {
-	o := &listOptions{Session: s}
-	cmd := &cobra.Command{
-		Use:     "list",
-		Aliases: []string{"ls", "get"},
-		Short:   "List Schedules",
-		Example: `  davit schedule list -n kanister`,
-		Args:    cobra.NoArgs,
-	}
-	o.format = session.OutputFlag(cmd)
-	cmd.RunE = session.Run(o.run)
-	return cmd
-}
-
-func (o *listOptions) run(ctx context.Context, _ []string) error {
-	cluster, err := o.Connect(ctx)
-	if err != nil {
-		return err
-	}
-	list, err := cluster.Schedules().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return connect.Explain(err, cluster.Namespace)
-	}
-	var names []string
-	rows := [][]string{{"NAME", "SCHEDULE", "NEXT", "BACKUPS", "SUCCESS", "FAILURE", "PROVEN"}}
-	for i, item := range list.Items {
-		list.Items[i] = presentableSchedule(item)
-		names = append(names, qualifiedSchedule+item.Name)
-		row := view.ScheduleRowOf(&item, time.Now())
-		rows = append(rows, []string{
-			row.Name, row.Cron, console.Cell(row.Next), strconv.Itoa(row.Backups),
-			console.Cell(row.LastSuccess), console.Cell(row.LastFailure), console.Cell(row.LastProvenRestore),
-		})
-		for _, problem := range row.Problems {
-			o.Messages.Warnf("%s: %s", row.Name, problem)
-		}
-	}
-	switch {
-	case *o.format != "":
-		list.TypeMeta, list.ListMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, metav1.ListMeta{}
-		return o.Out.Print(*o.format, list, names...)
-	case len(names) == 0:
-		o.Messages.Linef("No Schedules found in namespace %q.", cluster.Namespace)
-	default:
-		o.Out.Table(rows)
-	}
 	return nil
 }
 

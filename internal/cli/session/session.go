@@ -26,13 +26,37 @@ const (
 
 // Session is what all commands share.
 type Session struct {
-	// Flags are the global flags, and give s.Connect(ctx).
+	// Flags are the global flags.
 	*connect.Flags
 	In io.Reader
 	// Out takes data, and Messages everything else.
 	Out, Messages *console.Stream
 	// Program is what the user typed to get here: davit, or kubectl and davit.
 	Program []string
+}
+
+// Connect reaches the cluster, for a command that works with an operator. Without -n, and if no
+// operator serves the context's namespace, it takes that of the cluster's only one and says so.
+func (s *Session) Connect(ctx context.Context) (*connect.Cluster, error) {
+	cluster, err := s.Flags.Connect(ctx)
+	if err != nil || s.Namespace() != "" {
+		return cluster, err
+	}
+	only := cluster.OnlyOperator(ctx)
+	if only == "" {
+		return cluster, nil
+	}
+	s.Messages.Linef("Using the operator's namespace %q, as no operator serves %q.", only, cluster.Namespace)
+	s.UseNamespace(only)
+	return s.Flags.Connect(ctx)
+}
+
+// ConnectFor is Connect unless the command needs no operator's namespace, as with --embedded or -A.
+func (s *Session) ConnectFor(ctx context.Context, anywhere bool) (*connect.Cluster, error) {
+	if anywhere {
+		return s.Flags.Connect(ctx)
+	}
+	return s.Connect(ctx)
 }
 
 // ExitError ends the program with a code. Without a cause, all has been said.
@@ -117,4 +141,9 @@ func CompleteFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc
 func (s *Session) Suggestion(args ...string) string {
 	words := append(append([]string{}, s.Program...), args...)
 	return console.Command(append(words, s.Words()...)...)
+}
+
+// AllNamespacesFlag gives a list -A.
+func AllNamespacesFlag(cmd *cobra.Command, all *bool) {
+	cmd.Flags().BoolVarP(all, "all-namespaces", "A", false, "list those of every namespace")
 }

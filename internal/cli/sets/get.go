@@ -38,7 +38,7 @@ func NewGetCommand(s *session.Session) *cobra.Command {
 		RunE:              session.Steps(o.validate, o.run),
 	}
 	cmd.Flags().StringVarP(&o.selector, "selector", "l", "", "only the sets with these labels")
-	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "list the sets of all namespaces")
+	session.AllNamespacesFlag(cmd, &o.allNamespaces)
 	o.format = session.OutputFlag(cmd)
 	return cmd
 }
@@ -56,7 +56,7 @@ func (o *getOptions) validate(args []string) error {
 }
 
 func (o *getOptions) run(ctx context.Context, _ []string) error {
-	cluster, err := o.Connect(ctx)
+	cluster, err := o.ConnectFor(ctx, o.allNamespaces)
 	if err != nil {
 		return err
 	}

@@ -30,6 +30,10 @@ type Inputs struct {
 	// From names the set, Backup or file to inherit from. Only some commands bind it and Artifacts to a flag.
 	From      string
 	Artifacts []string
+	// ServiceAccount is the set's spec.serviceAccountName.
+	ServiceAccount string
+	// Embedded is --embedded, in the commands that have it.
+	Embedded bool
 	// TypedAction finds the Blueprint and the action for completion, if the arguments do not name them.
 	TypedAction func(ctx context.Context, cluster *connect.Cluster, args []string) (name, action string)
 
@@ -47,6 +51,8 @@ func InputFlags(cmd *cobra.Command, s *session.Session) *Inputs {
 	flags.StringArrayVar(&in.secrets, "secret", nil, "a Secret, as `KEY=[NAMESPACE/]NAME`")
 	flags.StringArrayVar(&in.configMaps, "configmap", nil, "a ConfigMap, as `KEY=[NAMESPACE/]NAME`")
 	flags.StringVar(&in.podOverride, "pod-override", "", "a patch on the spec of created pods, as `YAML`")
+	flags.StringVar(&in.ServiceAccount, "service-account", "",
+		"in a team's namespace, act as the service account `NAME` (default: davit)")
 	session.CompleteFlag(cmd, "profile", s.CompleteProfiles)
 	session.CompleteFlag(cmd, "option", in.completeOption)
 	return in
@@ -172,6 +178,13 @@ func (in *Inputs) NewSetFrom(
 		return nil, session.UsageErrorf("%w", err)
 	}
 	set := request.NewSet(cluster.Namespace, request.Name(wanted.Action), resolved.Actions)
+	set.Spec.ServiceAccountName = in.ServiceAccount
+	if in.ServiceAccount == "" && !in.Embedded {
+		set.Spec.ServiceAccountName = cluster.InheritAccount(ctx, parent.ServiceAccountName)
+	}
+	if in.ServiceAccount != "" && in.Embedded {
+		return nil, session.UsageErrorf("an embedded run has your own rights, so it takes no --service-account; use --as")
+	}
 	parent.NameBackups(set)
 	return set, nil
 }

@@ -3,6 +3,7 @@ package sets
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -19,6 +20,7 @@ import (
 	"github.com/davit/davit/internal/cli/view"
 	"github.com/davit/davit/internal/runtime/param"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
 // LaunchOptions say what to do once a set is created.
@@ -37,6 +39,10 @@ func Launch(
 	err := cluster.RequireOperator(ctx)
 	if err != nil {
 		return err
+	}
+	if lease := cluster.Claim(ctx); lease != nil && lease.Annotations[davit.ProblemAnnotation] != "" {
+		return fmt.Errorf("the operator starts nothing in namespace %q: %s",
+			cluster.Namespace, lease.Annotations[davit.ProblemAnnotation])
 	}
 	// From here on, Ctrl-C must not leave a run whose name the user has not seen.
 	interrupted, stop := session.Interruptible(ctx)
@@ -66,9 +72,8 @@ func attach(
 	if err != nil {
 		return err
 	}
-	_, _, unread := log.Seen()
-	if unread != nil {
-		s.Messages.Warnf("output may be missing, as the operator's log could not be read: %v", unread)
+	if problem := log.Problem(set); problem != nil {
+		s.Messages.Warnf("output may be missing: %v", problem)
 	}
 	err = conclude(s, set, display.Failure(), options)
 	made := backupsMadeBy(set)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/davit/davit/internal/cli/request"
 	"github.com/davit/davit/internal/cli/session"
 	"github.com/davit/davit/internal/cli/view"
+	"github.com/davit/davit/internal/runtime/runlog"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 )
 
@@ -36,9 +36,8 @@ func NewLogsCommand(s *session.Session) *cobra.Command {
 		Short: "Print what a set's commands printed",
 		Long: `Print what the commands of one set printed, with secrets masked.
 
-The lines come from the operator's log, so they outlast the set's pods. Once
-that log has rotated or its pod is gone, only a tail is left: what the log still
-has, and the last lines of a failed phase. A message then says so.`,
+The lines are stored with the set, and go when it does. Of a long output, about
+the first 256 KiB and the last 640 KiB are kept, and a message says what is not.`,
 		Example: `  davit logs backup-x7k2p -n kanister
   davit logs backup-x7k2p -f --phase dump`,
 		Args:              cobra.ExactArgs(1),
@@ -72,8 +71,8 @@ func (o *logsOptions) run(ctx context.Context, args []string) error {
 	}
 	printer := &logPrinter{notePrinter: notePrinter{to: o.Messages}, options: o, printed: map[string]bool{}}
 	if !o.follow {
-		log := follow.NewLog(cluster, set)
-		log.Read(ctx, printer.Entry)
+		log := follow.NewLog(cluster, printer)
+		log.Read(ctx, set)
 		return o.finish(printer, set, log)
 	}
 	err = requireRunner(ctx, cluster, set)
@@ -104,31 +103,23 @@ func (o *logsOptions) finish(printer *logPrinter, set *v1alpha1.ActionSet, log *
 		o.Messages.Linef("No phase of %s has run; see %s", set.Name, o.Suggestion("describe", set.Name))
 		return nil
 	}
-	lost := slices.DeleteFunc(phases, func(phase *v1alpha1.Phase) bool { return printer.printed[phase.Name] })
-	for _, phase := range lost {
+	problem := log.Problem(set)
+	isKept := set.Status.Log != nil
+	for _, phase := range phases {
+		if (isKept && problem == nil) || printer.printed[phase.Name] {
+			continue
+		}
 		for _, text := range phase.LastLines {
 			printer.print(view.LogLine{Phase: phase.Name, Text: text})
 		}
 	}
-	const causes = "The operator's log has rotated, its pod was replaced, or its logLevel is above info."
-	sawStart, sawEnd, unread := log.Seen()
-	switch {
-	case unread != nil:
-		return fmt.Errorf("at most a tail of the output is shown, as the operator's log cannot be read: %w", unread)
-	case !sawStart && len(printer.printed) == 0:
-		o.Messages.Warnf("no output is left. %s", causes)
-	case !sawStart:
-		o.Messages.Warnf("only a tail of the output is left. %s", causes)
-	case !sawEnd && endShouldBeLogged(set):
-		o.Messages.Warnf("the end of the output may be missing. %s", causes)
+	if problem != nil {
+		return fmt.Errorf("at most a part of the output is shown: %w", problem)
+	}
+	if !isKept {
+		o.Messages.Warnf("no output was stored with %s, so only the last lines of a failed phase are left.", set.Name)
 	}
 	return printer.err
-}
-
-// endShouldBeLogged gives the log a few seconds to catch up with the status.
-func endShouldBeLogged(set *v1alpha1.ActionSet) bool {
-	end := set.Status.EndTime
-	return request.StateOf(set).Finished() && end != nil && time.Since(end.Time) > 5*time.Second
 }
 
 // logPrinter is the follow.Viewer that shows only output.
@@ -142,13 +133,20 @@ type logPrinter struct {
 	err     error
 }
 
-func (p *logPrinter) Entry(entry follow.Entry) {
-	text, isOutput := entry.Output()
-	if isOutput {
+func (p *logPrinter) Lines(block runlog.Block) {
+	for text := range block.Lines() {
+		if block.Kind == runlog.Warning {
+			p.to.Warnf("%s: %s", block.PhaseName, text)
+			continue
+		}
 		p.print(view.LogLine{
-			Time: entry.Time, Phase: entry.Phase, Pod: entry.Pod, Container: entry.Container, Text: text,
+			Time: block.Time, Phase: block.PhaseName, Pod: block.Pod, Container: block.Container, Text: text,
 		})
 	}
+}
+
+func (p *logPrinter) Missing(lines int64) {
+	p.to.Styledf(console.Yellow, "%s", follow.MissingText(lines))
 }
 
 func (p *logPrinter) print(line view.LogLine) {

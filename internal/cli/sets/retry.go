@@ -114,6 +114,7 @@ func repeat(failed *v1alpha1.ActionSet, failedOnly bool) (*v1alpha1.ActionSet, [
 	}
 	set := request.NewSet(failed.Namespace, request.Name(actions[0].Name, "retry"), actions)
 	set.Spec.Timeout = spec.Timeout
+	set.Spec.ServiceAccountName = spec.ServiceAccountName
 	set.Spec.TTLSecondsAfterFinished = spec.TTLSecondsAfterFinished
 	set.Labels = withoutOwnMarks(failed.Labels)
 	set.Annotations = withoutOwnMarks(failed.Annotations)

@@ -21,12 +21,12 @@ import (
 
 type runOptions struct {
 	*session.Session
-	inputs                   *Inputs
-	name, save               string
-	labels, files, settings  []string
-	timeout                  time.Duration
-	dryRun, embedded, detach bool
-	format                   *console.Format
+	inputs                  *Inputs
+	name, save              string
+	labels, files, settings []string
+	timeout                 time.Duration
+	dryRun, detach          bool
+	format                  *console.Format
 }
 
 // NewRunCommand returns davit run.
@@ -68,7 +68,7 @@ this process runs the phases with your rights, and Ctrl-C cancels them.`,
 	flags.DurationVar(&o.timeout, "timeout", 0, "stop the phases after this long")
 	flags.BoolVarP(&o.detach, "detach", "d", false, "create the set, and do not follow it")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "check and render the phases, and run nothing")
-	flags.BoolVar(&o.embedded, "embedded", false, "run in this process, with no operator")
+	flags.BoolVar(&o.inputs.Embedded, "embedded", false, "run in this process, with no operator")
 	flags.StringArrayVarP(&o.files, "filename", "f", nil,
 		"Blueprints, Profiles, Secrets and ConfigMaps: a `FILE`, folder or -")
 	SettingsFlag(cmd, &o.settings)
@@ -80,11 +80,11 @@ this process runs the phases with your rights, and Ctrl-C cancels them.`,
 
 func (o *runOptions) validate([]string) error {
 	switch {
-	case len(o.files) > 0 && !o.embedded && !o.dryRun:
+	case len(o.files) > 0 && !o.inputs.Embedded && !o.dryRun:
 		return errors.New("the operator cannot read the files of -f; add --embedded, or apply them with kubectl")
-	case len(o.settings) > 0 && !o.embedded:
+	case len(o.settings) > 0 && !o.inputs.Embedded:
 		return errors.New("--set needs --embedded; the operator's settings are in davit-config")
-	case o.detach && o.embedded:
+	case o.detach && o.inputs.Embedded:
 		return errors.New("an embedded run ends with this process, so it cannot --detach")
 	case o.save != "" && (o.detach || o.dryRun):
 		return errors.New("--save needs a finished set, which --detach and --dry-run do not give")
@@ -105,7 +105,7 @@ func (o *runOptions) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	cluster, err := o.Connect(ctx)
+	cluster, err := o.ConnectFor(ctx, o.inputs.Embedded)
 	if err != nil {
 		return err
 	}
@@ -127,7 +127,7 @@ func (o *runOptions) run(ctx context.Context, args []string) error {
 	}
 	defer save.close()
 	options := LaunchOptions{Format: *o.format, Detach: o.detach, save: save}
-	if o.embedded {
+	if o.inputs.Embedded {
 		return o.runEmbedded(ctx, cluster, reader, set, options)
 	}
 	err = CheckNames(ctx, cluster, set, wanted.Targets)

@@ -7,6 +7,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/davit/davit/internal/base/access"
 	"github.com/davit/davit/internal/cli/connect"
 	"github.com/davit/davit/internal/cli/console"
 	"github.com/davit/davit/internal/cli/embedded"
@@ -17,17 +18,28 @@ import (
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 )
 
-// PreviewEngine reads objects as the user, but checks the rights of the operator, if it finds one.
-func PreviewEngine(ctx context.Context, cluster *connect.Cluster, reader param.Reader) (*engine.Engine, error) {
+// PreviewEngine reads objects as the user, but checks the rights with which the set would run:
+// those of a team's account, or else of the operator, if it finds one.
+func PreviewEngine(
+	ctx context.Context, cluster *connect.Cluster, reader param.Reader, serviceAccountName string,
+) (*engine.Engine, error) {
 	e, err := embedded.NewEngine(ctx, cluster, reader, nil)
 	if err != nil {
 		return nil, err
 	}
-	pods, _ := cluster.OperatorPods(ctx, cluster.Namespace)
-	if len(pods) > 0 {
-		cluster.ServiceAccount = pods[0].Spec.ServiceAccountName
-		e.Rights = connect.AccountRights{Cluster: cluster, Account: cluster.ServiceAccount}
+	account := access.TeamAccount(cluster.Namespace, serviceAccountName)
+	acting := *cluster.Cluster
+	acting.Team = cluster.Claim(ctx) != nil
+	if !acting.Team {
+		pods, _ := cluster.OperatorPods(ctx, cluster.Namespace)
+		if len(pods) == 0 {
+			return e, nil
+		}
+		account.Name = pods[0].Spec.ServiceAccountName
 	}
+	acting.ServiceAccount = account.Name
+	e.Cluster = &acting
+	e.Rights = connect.AccountRights{Cluster: cluster, Account: account}
 	return e, nil
 }
 
@@ -40,11 +52,13 @@ type setPreview struct {
 func (o *runOptions) preview(
 	ctx context.Context, cluster *connect.Cluster, reader param.Reader, set *v1alpha1.ActionSet,
 ) error {
-	newEngine := PreviewEngine
-	if o.embedded {
-		newEngine = o.embeddedEngine
+	var e *engine.Engine
+	var err error
+	if o.inputs.Embedded {
+		e, err = o.embeddedEngine(ctx, cluster, reader)
+	} else {
+		e, err = PreviewEngine(ctx, cluster, reader, set.ServiceAccountName())
 	}
-	e, err := newEngine(ctx, cluster, reader)
 	if err != nil {
 		return err
 	}

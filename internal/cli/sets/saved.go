@@ -46,6 +46,8 @@ func (f *saveFile) write(set *v1alpha1.ActionSet) error {
 		return nil
 	}
 	saved := presentable(set.DeepCopy())
+	// The log stays with the set that ran.
+	saved.Status.Log = nil
 	for i := range saved.Status.Actions {
 		// Another cluster has to make its own Backup of the action.
 		if action := &saved.Status.Actions[i]; request.BackupMadeBy(saved, action) != "" {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/davit/davit/internal/base/keyed"
 	"github.com/davit/davit/internal/diagnostics/analysis"
 	"github.com/davit/davit/internal/diagnostics/bundle"
 	"github.com/davit/davit/internal/diagnostics/collect"
@@ -27,9 +28,19 @@ const failureLogBytes = 1 << 20
 // failureTurns does the same.
 var failureTurns = make(chan struct{}, 4)
 
+// teamTurns leaves a team one of those. No collection lasts as long as a turn may.
+var teamTurns = keyed.NewSemaphore[string](1, time.Hour)
+
 // OnFailure seals a bundle about a failed attempt, before ctx's deadline, and returns
 // its address. It may be repeated.
 func OnFailure(ctx context.Context, env *phaseenv.Env, action v1alpha1.ActionSpec, phase v1alpha1.Phase) (string, error) {
+	if env.Team {
+		release, err := teamTurns.Acquire(ctx, env.Namespace)
+		if err != nil {
+			return "", fmt.Errorf("the bundles of other failures took all the time: %w", err)
+		}
+		defer release()
+	}
 	select {
 	case failureTurns <- struct{}{}:
 		defer func() { <-failureTurns }()

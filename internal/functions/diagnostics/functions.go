@@ -8,11 +8,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/davit/davit/internal/base/failure"
 	"github.com/davit/davit/internal/diagnostics"
 	"github.com/davit/davit/internal/diagnostics/bundle"
 	"github.com/davit/davit/internal/diagnostics/collect"
 	"github.com/davit/davit/internal/runtime/function"
 	"github.com/davit/davit/internal/runtime/phaseenv"
+	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 )
 
 // The functions that read the Kubernetes API or probe the network.
@@ -100,6 +102,9 @@ type networkArgs struct {
 }
 
 func (a networkArgs) plan(env *phaseenv.Env) (plan, error) {
+	if env.Team {
+		return plan{}, notForTeams("its network")
+	}
 	texts := strings.Fields(strings.Join(a.Checks, " "))
 	if len(texts) == 0 {
 		texts = collect.DefaultChecks
@@ -108,6 +113,11 @@ func (a networkArgs) plan(env *phaseenv.Env) (plan, error) {
 	return plan{collectors: func(context.Context, *collect.Cluster) []bundle.Collector {
 		return []bundle.Collector{collect.Network("operator", checks, env.Config().Transport)}
 	}}, err
+}
+
+func notForTeams(what string) error {
+	return failure.New(v1alpha1.ReasonForbidden, "the operator does not lend a team its access to %s", what).
+		WithFix("ask an admin to run this in the operator's namespace")
 }
 
 // ExportDiagnostics analyses a bundle and seals it.

@@ -28,7 +28,7 @@ var CollectNodes = func() function.Func {
 		return gather(ctx, a.Env, args)
 	}
 	spec.Clean = func(ctx context.Context, a *attempt) error {
-		if pods := nodePods(a.Env); pods.Namespace != "" {
+		if pods := nodePods(a.Env); pods.Namespace != "" && !a.Team {
 			return pods.Remove(ctx)
 		}
 		return nil
@@ -53,6 +53,9 @@ func nodePods(env *phaseenv.Env) node.Pods {
 }
 
 func (a nodesArgs) plan(env *phaseenv.Env) (plan, error) {
+	if env.Team {
+		return plan{}, notForTeams("the nodes")
+	}
 	pods := nodePods(env)
 	if pods.Namespace == "" {
 		return plan{}, failure.New(v1alpha1.ReasonForbidden, "node access is off, because it takes privileged pods").

@@ -88,7 +88,7 @@ type variables struct{ plain, secret map[string]string }
 
 func (s store) variables(ctx context.Context, env *phaseenv.Env, args RepositoryArgs) (variables, error) {
 	via := env.Config().Transport
-	login, err := s.Login(ctx, via)
+	login, err := location.LoginTo(ctx, s.Profile, via)
 	if err != nil {
 		return variables{}, failure.InvalidProfile("%w", err).At("the Profile's credential")
 	}

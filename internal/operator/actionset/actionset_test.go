@@ -37,8 +37,7 @@ func (*ActionSetSuite) TestExpiry(c *check.C) {
 		`spec: {ttlSecondsAfterFinished: 5}, status: {state: failed, endTime: "2020-01-01T10:00:00Z"}`: "00:00:05",
 	} {
 		set := setOf(c, fields)
-		_, err := TrimForCache(set)
-		c.Assert(err, check.IsNil)
+		TrimForCache(set)
 		got := "never"
 		if at, expires := expiryOf(set, new(time.Hour)); expires {
 			got = at.UTC().Format(time.TimeOnly)

@@ -73,15 +73,15 @@ func withLaunchMark(set *v1alpha1.ActionSet, annotations map[string]string) map[
 	return marked
 }
 
-// markRegularly marks the finished sets that another operator ran, so that their copies are held too.
-func (r *Reconciler) markRegularly(ctx context.Context) error {
+// MarkRegularly marks the finished sets that another operator ran, so that their copies are held too.
+// It returns when ctx ends.
+func (r *Reconciler) MarkRegularly(ctx context.Context) {
 	for ctx.Err() == nil {
 		if err := r.markFinished(ctx); err != nil && ctx.Err() == nil {
 			r.Log.WithError(err).Warn("Could not mark the finished ActionSets as launched")
 		}
 		_ = access.Sleep(ctx, markInterval) // It fails only when ctx ends.
 	}
-	return nil
 }
 
 func (r *Reconciler) markFinished(ctx context.Context) error {

@@ -12,7 +12,8 @@
 //
 // Held: the set must wait, and its status says why. It may be a copy of a set that
 // has run, the CRDs may be too old to store a run, or no davit-config has been usable yet.
-// Only old CRDs hold a set that has started, or that is cancelled or being deleted.
+// A team's set also waits for room at the gate.
+// Otherwise only old CRDs hold a set that has started, or that is cancelled or being deleted.
 //
 // Running: a goroutine of this process has the set. The reconciler only passes on a
 // cancellation or a deletion. When the goroutine ends, the set is reconciled again,

@@ -20,7 +20,12 @@ type Observer struct {
 	Blueprints client.Reader
 	Events     record.EventRecorder
 	Metrics    *metrics.Metrics
+	Queue      *engine.Queue
 }
+
+// busyActions is how many actions a namespace may run at once before its phases' starts and ends get no event.
+// Status and the log have them too, and in a burst their events cost the API server as much as all else.
+const busyActions = 16
 
 // Observe implements engine.Observer.
 func (o *Observer) Observe(event engine.Event) {
@@ -31,6 +36,11 @@ func (o *Observer) Observe(event engine.Event) {
 	}
 	normal := func(reason string) { o.Events.Event(event.Set, corev1.EventTypeNormal, reason, event.Message) }
 	warning := func(reason string) { o.Events.Event(event.Set, corev1.EventTypeWarning, reason, event.Message) }
+	routine := func(reason string) {
+		if running, _ := o.Queue.LoadIn(event.Set.Namespace); running <= busyActions {
+			normal(reason)
+		}
+	}
 	switch event.Kind {
 	case engine.ActionStarted:
 		normal("Started Action")
@@ -40,9 +50,9 @@ func (o *Observer) Observe(event engine.Event) {
 			normal(string(event.Reason))
 		}
 	case engine.PhaseStarted:
-		normal("Started " + phase)
+		routine("Started " + phase)
 	case engine.PhaseCompleted:
-		normal("Ended " + phase)
+		routine("Ended " + phase)
 	case engine.PhaseSkipped:
 		normal("Skipped " + phase)
 	case engine.PhaseRetrying:

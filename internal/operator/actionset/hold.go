@@ -16,7 +16,7 @@ import (
 // whyHeld says why the set must wait, or is nil.
 func (r *Reconciler) whyHeld(set *v1alpha1.ActionSet) error {
 	// Nothing runs of a set that is cancelled or deleted before its launch, so it is safe to go on.
-	stopped := set.DeletionTimestamp != nil || (set.Spec != nil && set.Spec.Cancel)
+	stopped := isStopped(set)
 	if mayHaveRun(set) && !stopped {
 		return copyError(set)
 	}

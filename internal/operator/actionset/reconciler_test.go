@@ -64,13 +64,16 @@ func (s *ReconcilerSuite) start(c *check.C, metadata, fields string) {
 		Namespace: setKey.Namespace,
 		Client:    s.api,
 		Metadata:  s.metadataClient(),
-		Engine: &engine.Engine{
-			Cluster:  &kubeclient.Cluster{},
-			Config:   live.Snapshot,
-			Queue:    queue,
-			Log:      log,
-			Observer: &Observer{Blueprints: s.api.Store, Events: s.events, Metrics: counters},
-			Timeouts: engine.DefaultTimeouts,
+		Enqueue:   func(string) {},
+		EngineFor: func(*v1alpha1.ActionSet) (*engine.Engine, error) {
+			return &engine.Engine{
+				Cluster:  &kubeclient.Cluster{},
+				Config:   live.Snapshot,
+				Queue:    queue,
+				Log:      log,
+				Observer: &Observer{Blueprints: s.api.Store, Events: s.events, Metrics: counters, Queue: queue},
+				Timeouts: engine.DefaultTimeouts,
+			}, nil
 		},
 		Queue:     queue,
 		Settings:  live,

@@ -35,14 +35,14 @@ type recovery struct {
 	confirmed  bool
 }
 
-func newRecovery(deps Dependencies, enqueue func(name string)) *recovery {
+func newRecovery(deps Dependencies) *recovery {
 	return &recovery{
 		namespace:  deps.Namespace,
 		cache:      deps.Client,
 		reader:     deps.Reader,
 		metadata:   deps.Metadata,
 		queue:      deps.Queue,
-		enqueue:    enqueue,
+		enqueue:    deps.Enqueue,
 		confirming: semaphore.NewWeighted(1),
 	}
 }
@@ -57,9 +57,16 @@ func (r *recovery) restoreQueue(ctx context.Context) error {
 	if err := r.cache.List(ctx, &list, client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
-	sets := make([]*v1alpha1.ActionSet, len(list.Items))
+	if err := r.confirming.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer r.confirming.Release(1)
+	var sets []*v1alpha1.ActionSet
 	for i := range list.Items {
-		sets[i] = &list.Items[i]
+		// A run of another namespace may have had the locks confirmed, which is more recent than the cache.
+		if set := &list.Items[i]; !r.confirmed || !engine.NeedsLocks(set) {
+			sets = append(sets, set)
+		}
 	}
 	r.queue.Recover(sets...)
 	r.restored = true

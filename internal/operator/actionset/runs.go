@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"github.com/davit/davit/internal/base/access"
+	"github.com/davit/davit/internal/base/failure"
 	"github.com/davit/davit/internal/base/logging"
 	"github.com/davit/davit/internal/engine"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
@@ -33,7 +34,7 @@ const (
 type runs struct {
 	namespace  string
 	namespaces corev1client.NamespacesGetter
-	engine     *engine.Engine
+	engineFor  func(*v1alpha1.ActionSet) (*engine.Engine, error)
 	newStore   func(*v1alpha1.ActionSet) *setStore
 	enqueue    func(name string)
 	events     record.EventRecorder
@@ -62,7 +63,7 @@ type trackedRun struct {
 	deleted bool
 }
 
-func newRuns(ctx context.Context, deps Dependencies, enqueue func(name string)) *runs {
+func newRuns(ctx context.Context, deps Dependencies) *runs {
 	runCtx, abandon := context.WithCancelCause(context.WithoutCancel(ctx))
 	// Without the lease, runs stop at once. On a clean stop, close decides when.
 	context.AfterFunc(ctx, func() {
@@ -72,10 +73,10 @@ func newRuns(ctx context.Context, deps Dependencies, enqueue func(name string)) 
 	})
 	return &runs{
 		namespace:  deps.Namespace,
-		namespaces: deps.Core,
-		engine:     deps.Engine,
+		namespaces: deps.Namespaces,
+		engineFor:  deps.EngineFor,
 		newStore:   func(set *v1alpha1.ActionSet) *setStore { return newSetStore(deps, set) },
-		enqueue:    enqueue,
+		enqueue:    deps.Enqueue,
 		events:     deps.Events,
 		log:        deps.Log,
 		ctx:        runCtx,
@@ -141,15 +142,17 @@ func (r *runs) isActive(set types.UID) bool {
 	return r.active[set] != nil
 }
 
-// start launches or resumes the set in a new goroutine.
-func (r *runs) start(set *v1alpha1.ActionSet) {
+// start launches or resumes the set in a new goroutine, which calls ended once the engine is done.
+func (r *runs) start(set *v1alpha1.ActionSet, ended func()) {
 	tracked := &trackedRun{latest: set, store: r.newStore(set)}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.byName[set.Name] = tracked
 	r.active[set.UID] = tracked
 	r.goroutines.Go(func() {
-		err := r.execute(tracked, set)
+		// A team can write any status, and none may end the process.
+		err := failure.Guard(func() error { return r.execute(tracked, set) })
+		ended()
 		r.pauseAfterError(set, err)
 		r.finish(tracked, set, err)
 	})
@@ -168,10 +171,19 @@ func (r *runs) execute(tracked *trackedRun, set *v1alpha1.ActionSet) error {
 		}
 		set = live
 	}
-	run := r.engine.NewRun(set, tracked.store)
+	// Whose rights a run has follows from its namespace and its spec. Its author can write its status.
+	e, err := r.engineFor(set)
+	if err != nil {
+		return err
+	}
+	tracked.store.actAs(e.Cluster)
+	closeLog := tracked.store.runLog.open(r.ctx, set)
+	defer closeLog()
+	run := e.NewRun(set, tracked.store)
 	r.attach(tracked, run)
-	err := run.Execute(r.ctx)
-	if errors.Is(err, engine.ErrNewerFormat) && set.DeletionTimestamp != nil {
+	err = run.Execute(r.ctx)
+	leftAlone := errors.Is(err, engine.ErrNewerFormat) || errors.Is(err, engine.ErrForged)
+	if leftAlone && set.DeletionTimestamp != nil {
 		return tracked.store.removeFinalizer(r.ctx)
 	}
 	return err
@@ -227,10 +239,10 @@ func (r *runs) close(ctx context.Context) {
 	r.goroutines.Wait()
 }
 
-// cleanUpForGood is for when the operator's namespace is being deleted. No leader
-// will follow, and a finalizer that is left would block that deletion for ever.
+// cleanUpForGood is for when the namespace is being deleted. Its sets will not be
+// resumed, and a finalizer that is left would block that deletion for ever.
 func (r *runs) cleanUpForGood(ctx context.Context, unfinished []*trackedRun) {
-	r.log.Warn("The operator's namespace is being deleted; cleaning up what can be in " + finalCleanupTimeout.String())
+	r.log.Warn("The namespace is being deleted; cleaning up what can be in " + finalCleanupTimeout.String())
 	for _, tracked := range unfinished {
 		r.setDeleted(tracked.latest.Name)
 	}

@@ -16,15 +16,16 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/record"
 
 	"github.com/davit/davit/internal/base/access"
 	"github.com/davit/davit/internal/base/crds"
+	"github.com/davit/davit/internal/base/kubeclient"
 	"github.com/davit/davit/internal/base/logging"
 	"github.com/davit/davit/internal/engine"
 	"github.com/davit/davit/internal/runtime/param"
+	"github.com/davit/davit/internal/runtime/runlog"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
@@ -43,9 +44,11 @@ const (
 type setStore struct {
 	reader   param.Reader
 	metadata metadata.Interface
-	secrets  corev1client.SecretsGetter
-	events   record.EventRecorder
-	log      *logging.Log
+	// cluster has the rights of the run, since the names of its Secrets come from status.
+	cluster *kubeclient.Cluster
+	runLog  *runLog
+	events  record.EventRecorder
+	log     *logging.Log
 
 	// set is the set as the run first read it.
 	set *v1alpha1.ActionSet
@@ -64,7 +67,7 @@ func newSetStore(deps Dependencies, set *v1alpha1.ActionSet) *setStore {
 	s := &setStore{
 		reader:   deps.Reader,
 		metadata: deps.Metadata,
-		secrets:  deps.Core,
+		runLog:   newRunLog(deps),
 		events:   deps.Events,
 		log:      deps.Log,
 		set:      set,
@@ -73,6 +76,11 @@ func newSetStore(deps Dependencies, set *v1alpha1.ActionSet) *setStore {
 	s.observe(set)
 	return s
 }
+
+func (s *setStore) actAs(cluster *kubeclient.Cluster) { s.cluster = cluster }
+
+// Print implements engine.Store.
+func (s *setStore) Print(block runlog.Block) { s.runLog.add(block) }
 
 // Save implements engine.Store.
 func (s *setStore) Save(ctx context.Context, status *v1alpha1.ActionSetStatus, keepFinalizer bool) error {
@@ -94,6 +102,10 @@ func (s *setStore) write(ctx context.Context, status *v1alpha1.ActionSetStatus, 
 	var warned time.Time
 	pause := access.Backoff()
 	for {
+		if status != nil && status.Run != nil {
+			// The lines come first. After a restart, nothing before the checkpoint is read again.
+			status.Log = s.runLog.storeBefore(ctx, status)
+		}
 		err := s.patch(ctx, s.operations(status, keepFinalizer))
 		switch {
 		case err == nil:

@@ -8,10 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/record"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/davit/davit/internal/engine/lint"
@@ -34,42 +31,39 @@ type Reconciler struct {
 	Functions function.Catalog
 	Events    record.EventRecorder
 
-	// announced has the Blueprints that got the event "Added", by name.
-	// It needs no lock, since the controller has one worker.
-	announced map[string]types.UID
+	// checked has the version of each Blueprint that was last checked, by name.
+	// It needs no lock, since the reconciler has one worker.
+	checked map[string]version
 }
 
-// Register adds the reconciler to a manager.
-func (r *Reconciler) Register(mgr manager.Manager) error {
-	return builder.ControllerManagedBy(mgr).
-		For(&v1alpha1.Blueprint{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Complete(r)
+type version struct {
+	uid        types.UID
+	generation int64
 }
 
 // Reconcile implements reconcile.Reconciler.
 func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	var blueprint v1alpha1.Blueprint
 	if err := r.Client.Get(ctx, request.NamespacedName, &blueprint); err != nil {
-		delete(r.announced, request.Name)
+		delete(r.checked, request.Name)
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	r.announce(&blueprint)
+	earlier, current := r.checked[blueprint.Name], version{blueprint.UID, blueprint.Generation}
+	if earlier == current {
+		return reconcile.Result{}, nil
+	}
+	if r.checked == nil {
+		r.checked = map[string]version{}
+	}
+	r.checked[blueprint.Name] = current
+	if earlier.uid != current.uid {
+		// This event is Kanister's.
+		r.Events.Event(&blueprint, corev1.EventTypeNormal, "Added", "Added blueprint "+blueprint.Name)
+	}
 	findings := lint.Blueprint(&blueprint, r.Functions)
 	for _, finding := range findings[:min(len(findings), maxFindings)] {
 		event := eventOfSeverity[finding.Severity]
 		r.Events.Event(&blueprint, event.kind, event.reason, finding.String())
 	}
 	return reconcile.Result{}, nil
-}
-
-// announce sends Kanister's event for a new Blueprint, once.
-func (r *Reconciler) announce(blueprint *v1alpha1.Blueprint) {
-	if r.announced[blueprint.Name] == blueprint.UID {
-		return
-	}
-	if r.announced == nil {
-		r.announced = map[string]types.UID{}
-	}
-	r.announced[blueprint.Name] = blueprint.UID
-	r.Events.Event(blueprint, corev1.EventTypeNormal, "Added", "Added blueprint "+blueprint.Name)
 }

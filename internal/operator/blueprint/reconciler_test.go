@@ -49,11 +49,16 @@ func (s *BlueprintSuite) reconcile() ([]string, error) {
 	return fakeapi.Events(s.events), err
 }
 
-func (s *BlueprintSuite) TestAMistakeIsReportedEachTimeAndTheAdditionOnce(c *check.C) {
-	s.create(c, 1)
+func (s *BlueprintSuite) TestAMistakeIsReportedForEachVersionAndTheAdditionOnce(c *check.C) {
+	blueprint := s.create(c, 1)
 	events, err := s.reconcile()
 	c.Assert(err, check.IsNil)
 	c.Check(events, check.DeepEquals, []string{"Normal Added", "Warning InvalidBlueprint"})
+	events, err = s.reconcile()
+	c.Assert(err, check.IsNil)
+	c.Check(events, check.HasLen, 0)
+	blueprint.Generation++
+	c.Assert(s.api.Store.Update(context.Background(), blueprint), check.IsNil)
 	events, err = s.reconcile()
 	c.Assert(err, check.IsNil)
 	c.Check(events, check.DeepEquals, []string{"Warning InvalidBlueprint"})
@@ -74,7 +79,7 @@ func (s *BlueprintSuite) TestADeletedBlueprintIsForgotten(c *check.C) {
 	events, err := s.reconcile()
 	c.Check(err, check.IsNil)
 	c.Check(events, check.HasLen, 0)
-	c.Check(s.reconciler.announced, check.HasLen, 0)
+	c.Check(s.reconciler.checked, check.HasLen, 0)
 }
 
 func (s *BlueprintSuite) TestAFailedReadIsReturned(c *check.C) {

@@ -8,10 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -42,34 +39,6 @@ func TrimForCache(b *davit.Backup) {
 		Profile:   inputs.Profile,
 	}
 	b.Spec.RememberedTarget = ""
-}
-
-// NewInformer returns what fills the Inventory's cache. Unlike the manager's informers it trims each
-// page as it comes, and holds up no controller while it loads.
-func NewInformer(api client.WithWatch, namespace string) (toolscache.SharedIndexInformer, error) {
-	const pageSize = 1000
-	source := &toolscache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			// With a resourceVersion, the API server would send all at once, and perhaps as it was some time ago.
-			var page davit.BackupList
-			err := api.List(ctx, &page, client.InNamespace(namespace),
-				client.Limit(pageSize), client.Continue(options.Continue))
-			for i := range page.Items {
-				TrimForCache(&page.Items[i])
-			}
-			return &page, err
-		},
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			return api.Watch(ctx, &davit.BackupList{}, &client.ListOptions{Namespace: namespace, Raw: &options})
-		},
-	}
-	informer := toolscache.NewSharedIndexInformer(source, &davit.Backup{}, 0, Indexers())
-	return informer, informer.SetTransform(func(object any) (any, error) {
-		if b, isBackup := object.(*davit.Backup); isBackup {
-			TrimForCache(b)
-		}
-		return object, nil
-	})
 }
 
 // All returns the cache's Backups, which nobody may change.

@@ -23,15 +23,17 @@ import (
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
-// Inventory is the list of the Backups of the operator's namespace.
+// Inventory is the list of the Backups of one namespace.
 type Inventory struct {
 	Namespace string
-	// Client reads sets, Schedules and Blueprints from the manager's cache, and writes.
+	// Client reads sets, Schedules and Blueprints from the namespace's cache, and writes.
 	Client client.Client
 	// Live reads from the API server.
 	Live client.Reader
 	// Cache holds the Backups as TrimForCache leaves them, with Indexers.
 	Cache toolscache.Indexer
+	// EngineAs returns the engine that has the rights of a team's service account, or else the operator's.
+	EngineAs func(serviceAccountName string) (*engine.Engine, error)
 	// OpenStore opens a backup's store from above the prefix, unless its Profile has come to point elsewhere.
 	OpenStore func(context.Context, *davit.Backup) (backup.Store, error)
 	Events    record.EventRecorder

@@ -7,12 +7,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	toolscache "k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/davit/davit/internal/backup"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
@@ -24,15 +19,6 @@ const storeTimeout = 2 * time.Minute
 // Keeper does for each Backup what needs its store. It is apart from the
 // Schedules' reconciler, so that a store that hangs delays no slot.
 type Keeper struct{ Inventory *Inventory }
-
-// Register adds the Keeper to a manager.
-func (k *Keeper) Register(mgr manager.Manager, backups toolscache.SharedIndexInformer) error {
-	return builder.ControllerManagedBy(mgr).
-		Named("backup").
-		WithOptions(ControllerOptions(4, 5*time.Minute)).
-		WatchesRawSource(&source.Informer{Informer: backups, Handler: &handler.EnqueueRequestForObject{}}).
-		Complete(k)
-}
 
 // Reconcile implements reconcile.Reconciler.
 func (k *Keeper) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {

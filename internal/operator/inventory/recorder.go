@@ -12,12 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/davit/davit/internal/backup"
@@ -31,28 +26,10 @@ import (
 // Recorder takes in the sets that finished without the Inventory: those of an earlier release or of
 // Kanister, copies, and those that were refused at their launch. It takes all of them in one
 // reconcile, the oldest first, so that a backup is there before its drill and its delete.
-type Recorder struct {
-	Inventory *Inventory
-	Reader    param.Reader
-}
+type Recorder struct{ Inventory *Inventory }
 
-// Register adds the Recorder to a manager.
-func (r *Recorder) Register(mgr manager.Manager) error {
-	enqueue := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, set client.Object) []reconcile.Request {
-		if needsRecorder(set.(*cr.ActionSet)) {
-			return []reconcile.Request{{}}
-		}
-		return nil
-	})
-	return builder.ControllerManagedBy(mgr).
-		Named("recorder").
-		WithOptions(ControllerOptions(1, time.Minute)).
-		Watches(&cr.ActionSet{}, enqueue).
-		Complete(r)
-}
-
-// needsRecorder leaves a set to its run for as long as that may write to it.
-func needsRecorder(set *cr.ActionSet) bool {
+// NeedsRecorder leaves a set to its run for as long as that may write to it.
+func NeedsRecorder(set *cr.ActionSet) bool {
 	if !backup.IsFinished(set) || slices.Contains(set.Finalizers, davit.CleanupFinalizer) {
 		return false
 	}
@@ -69,7 +46,7 @@ func (r *Recorder) Reconcile(ctx context.Context, _ reconcile.Request) (reconcil
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	waiting := slices.DeleteFunc(slices.Clone(all), func(set *cr.ActionSet) bool { return !needsRecorder(set) })
+	waiting := slices.DeleteFunc(slices.Clone(all), func(set *cr.ActionSet) bool { return !NeedsRecorder(set) })
 	slices.SortFunc(waiting, func(x, y *cr.ActionSet) int {
 		return cmp.Or(cmp.Compare(stageOf(x), stageOf(y)), backup.ByEnd(x, y))
 	})
@@ -96,7 +73,7 @@ func stageOf(set *cr.ActionSet) int {
 func (r *Recorder) recordSet(ctx context.Context, name, series string) error {
 	inv := r.Inventory
 	set := &cr.ActionSet{}
-	if err := inv.Live.Get(ctx, inv.key(name), set); err != nil || !needsRecorder(set) {
+	if err := inv.Live.Get(ctx, inv.key(name), set); err != nil || !NeedsRecorder(set) {
 		return err
 	}
 	recorded := set.DeepCopy()
@@ -139,7 +116,7 @@ func (r *Recorder) recordAction(
 	spec.Object = status.Object
 	where := backup.LocationOf(&status)
 	if status.Origin == nil && spec.Profile != nil {
-		profile, err := param.Read[cr.Profile](ctx, r.Reader, param.Profiles, *spec.Profile)
+		profile, err := r.readProfile(ctx, set, *spec.Profile)
 		if access.IsTransient(err) {
 			return nil, err
 		}
@@ -162,6 +139,14 @@ func (r *Recorder) recordAction(
 		return &cr.Recorded{}, nil
 	}
 	return recorded, err
+}
+
+func (r *Recorder) readProfile(ctx context.Context, set *cr.ActionSet, ref cr.ObjectReference) (*cr.Profile, error) {
+	e, err := r.Inventory.EngineAs(set.ServiceAccountName())
+	if err != nil {
+		return nil, err
+	}
+	return param.Read[cr.Profile](ctx, e.Reader, param.Profiles, ref)
 }
 
 // wasWhole finds again what the engine would have said in engine.ActionResult.
@@ -191,10 +176,3 @@ func (inv *Inventory) pin(ctx context.Context, b *davit.Backup) error {
 
 // retryUnavailable is how often a reconciler looks whether the Backups can be read again.
 const retryUnavailable = 15 * time.Second
-
-// ControllerOptions are for a reconciler that tries again at first soon, and at last at the slowest pace.
-func ControllerOptions(workers int, slowest time.Duration) controller.Options {
-	const soonest = 250 * time.Millisecond
-	limiter := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](soonest, slowest)
-	return controller.Options{MaxConcurrentReconciles: workers, RateLimiter: limiter}
-}

@@ -5,15 +5,16 @@ import (
 
 	"github.com/davit/davit/internal/backup"
 	"github.com/davit/davit/internal/base/config"
+	"github.com/davit/davit/internal/engine"
 	"github.com/davit/davit/internal/runtime/param"
 	"github.com/davit/davit/internal/store/location"
 	cr "github.com/davit/davit/pkg/apis/cr/v1alpha1"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
-// Stores opens the stores of backups by their Profiles.
+// Stores opens the stores of backups by their Profiles, with the rights of those who made them.
 type Stores struct {
-	Reader   param.Reader
+	EngineAs func(serviceAccountName string) (*engine.Engine, error)
 	Settings *config.Live
 }
 
@@ -22,16 +23,20 @@ func (s Stores) Open(ctx context.Context, b *davit.Backup) (backup.Store, error)
 	if err := s.Settings.Hold(); err != nil {
 		return backup.Store{}, err
 	}
-	resource, err := ProfileOf(ctx, s.Reader, b)
+	e, err := s.EngineAs(b.Spec.ServiceAccountName)
 	if err != nil {
 		return backup.Store{}, err
 	}
-	profile, err := param.ResolveProfile(ctx, s.Reader, resource)
+	resource, err := ProfileOf(ctx, e.Reader, b)
 	if err != nil {
-		return backup.Store{}, err
+		return backup.Store{}, e.Cluster.Explained(err)
+	}
+	profile, err := param.ResolveProfile(ctx, e.Reader, resource)
+	if err != nil {
+		return backup.Store{}, e.Cluster.Explained(err)
 	}
 	// Receipts hold whole keys.
-	bucket, err := param.WholeBucket(profile).OpenStore(ctx, location.Options{Transport: s.Settings.Snapshot().Transport})
+	bucket, err := param.WholeBucket(profile).OpenStore(ctx, location.Options{Transport: e.Config().Transport})
 	store := backup.StoreOf(bucket, profile)
 	store.Prefix = profile.Location.Prefix
 	return store, err

@@ -3,6 +3,7 @@ package metrics
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 	"sync"
 	"time"
@@ -17,18 +18,26 @@ import (
 // MaxTargets bounds the series of the last success. Past it, the stalest gives way.
 const MaxTargets = 2000
 
+// MaxTeamSeries is MaxTargets for each team. It also bounds the Schedules of a team that have series.
+const MaxTeamSeries = 200
+
+// TeamLabel holds the namespace of a team. It is empty for the operator's own. Prometheus
+// itself sets the label namespace, to that of the operator's pod.
+const TeamLabel = "team"
+
 // Metrics are one operator's. They are safe for concurrent use.
 type Metrics struct {
 	runs, resolutions, configLoads *prometheus.CounterVec
 	phaseSeconds                   *prometheus.HistogramVec
 	lastSuccess                    *prometheus.GaugeVec
 
-	mu        sync.Mutex
-	successes map[target]time.Time
+	mu sync.Mutex
+	// successes has the targets of each team.
+	successes map[string]map[target]time.Time
 }
 
 // target holds the label values of a last success.
-type target [5]string
+type target [6]string
 
 // New registers the metrics.
 func New(registry prometheus.Registerer, queue *engine.Queue) *Metrics {
@@ -65,8 +74,8 @@ func New(registry prometheus.Registerer, queue *engine.Queue) *Metrics {
 		lastSuccess: factory.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "davit_last_success_timestamp_seconds",
 			Help: "When a set with this action last became complete.",
-		}, []string{"blueprint", "action", "target_kind", "target_namespace", "target_name"}),
-		successes: map[target]time.Time{},
+		}, []string{"blueprint", "action", "target_kind", "target_namespace", "target_name", TeamLabel}),
+		successes: map[string]map[target]time.Time{},
 	}
 }
 
@@ -93,30 +102,56 @@ func (m *Metrics) Observe(event engine.Event) {
 }
 
 // Succeeded notes a stored set that is complete, so the metric outlasts a restart.
-func (m *Metrics) Succeeded(actions []v1alpha1.ActionStatus, at time.Time) {
+func (m *Metrics) Succeeded(team string, actions []v1alpha1.ActionStatus, at time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.successes[team] == nil {
+		m.successes[team] = map[target]time.Time{}
+	}
+	successes, limit := m.successes[team], MaxTeamSeries
+	if team == "" {
+		limit = MaxTargets
+	}
 	for _, action := range actions {
-		object := action.Object
-		kind := strings.ToLower(cmp.Or(object.Kind, object.Resource))
-		key := target{action.Blueprint, action.Name, kind, object.Namespace, object.Name}
-		if at.After(m.successes[key]) {
-			m.successes[key] = at
+		key := targetOf(team, action)
+		if at.After(successes[key]) {
+			successes[key] = at
 			m.lastSuccess.WithLabelValues(key[:]...).Set(float64(at.Unix()))
 		}
-		if len(m.successes) > MaxTargets {
-			m.dropStalest(key)
+		if len(successes) > limit {
+			m.dropStalest(successes, key)
 		}
 	}
 }
 
-func (m *Metrics) dropStalest(stalest target) {
-	for key, at := range m.successes {
-		if at.Before(m.successes[stalest]) {
+func targetOf(team string, action v1alpha1.ActionStatus) target {
+	object := action.Object
+	kind := strings.ToLower(cmp.Or(object.Kind, object.Resource))
+	key := target{action.Blueprint, action.Name, kind, object.Namespace, object.Name, team}
+	for i, value := range key {
+		// No real name is longer, but anyone who may create a set can write its status.
+		key[i] = fmt.Sprintf("%.253s", value)
+	}
+	return key
+}
+
+// Forget drops the series of a team that this operator no longer serves.
+func (m *Metrics) Forget(team string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for key := range m.successes[team] {
+		m.lastSuccess.DeleteLabelValues(key[:]...)
+	}
+	delete(m.successes, team)
+}
+
+func (m *Metrics) dropStalest(successes map[target]time.Time, stalest target) {
+	for key, at := range successes {
+		if at.Before(successes[stalest]) {
 			stalest = key
 		}
 	}
-	delete(m.successes, stalest)
+	delete(successes, stalest)
 	m.lastSuccess.DeleteLabelValues(stalest[:]...)
 }
 

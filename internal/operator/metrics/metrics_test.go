@@ -23,8 +23,8 @@ func (*MetricsSuite) TestLastSuccessIsBoundedAndNeverGoesBack(c *check.C) {
 	m := New(registry, engine.NewQueue(func() int { return 1 }))
 	for i := 1; i <= MaxTargets+10; i++ {
 		actions := []v1alpha1.ActionStatus{{Name: "backup", Object: v1alpha1.ObjectReference{Name: strconv.Itoa(i)}}}
-		m.Succeeded(actions, time.Unix(int64(i), 0))
-		m.Succeeded(actions, time.Unix(0, 0))
+		m.Succeeded("", actions, time.Unix(int64(i), 0))
+		m.Succeeded("", actions, time.Unix(0, 0))
 	}
 	families, err := registry.Gather()
 	c.Assert(err, check.IsNil)

@@ -2,7 +2,6 @@ package schedule
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -10,15 +9,10 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/retry"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/davit/davit/internal/base/config"
-	"github.com/davit/davit/internal/engine"
 	"github.com/davit/davit/internal/operator/inventory"
 	cr "github.com/davit/davit/pkg/apis/cr/v1alpha1"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
@@ -26,12 +20,11 @@ import (
 
 // Dependencies are what the reconcilers get from the operator.
 type Dependencies struct {
-	// Client reads from the manager's cache, and writes.
+	// Client reads from the namespace's cache, and writes.
 	Client client.Client
 	// Live reads from the API server.
 	Live      client.Reader
 	Inventory *inventory.Inventory
-	Engine    *engine.Engine
 	Settings  *config.Live
 	Events    record.EventRecorder
 	Log       *logrus.Entry
@@ -41,43 +34,15 @@ type Dependencies struct {
 
 const scheduleIndex = "schedule"
 
-// Index lets the cache find a Schedule's sets. It must be called before the manager starts.
-func Index(ctx context.Context, mgr manager.Manager) error {
-	return mgr.GetFieldIndexer().IndexField(ctx, &cr.ActionSet{}, scheduleIndex, func(set client.Object) []string {
-		if name := set.GetLabels()[davit.ScheduleLabel]; name != "" {
-			return []string{name}
-		}
-		return nil
-	})
+// SetIndexers are what the cache needs to find a Schedule's sets.
+func SetIndexers() toolscache.Indexers {
+	return toolscache.Indexers{scheduleIndex: func(set any) ([]string, error) {
+		return Of(set.(client.Object)), nil
+	}}
 }
 
-// Register adds the three reconcilers to a manager.
-func Register(mgr manager.Manager, backups toolscache.SharedIndexInformer, d Dependencies) error {
-	byOwner := handler.EnqueueRequestsFromMapFunc(scheduleOf)
-	byBlueprint := handler.EnqueueRequestsFromMapFunc(d.schedulesUsing)
-	scheduler := builder.ControllerManagedBy(mgr).
-		WithOptions(inventory.ControllerOptions(16, 10*time.Second)).
-		For(&davit.Schedule{}).
-		Watches(&cr.ActionSet{}, byOwner).
-		Watches(&cr.Blueprint{}, byBlueprint).
-		WatchesRawSource(&source.Informer{Informer: backups, Handler: byOwner})
-	launchChecker := builder.ControllerManagedBy(mgr).
-		Named("launch-check").
-		WithOptions(inventory.ControllerOptions(4, time.Minute)).
-		For(&davit.Schedule{}).
-		Watches(&cr.Blueprint{}, byBlueprint)
-	storeChecker := builder.ControllerManagedBy(mgr).
-		Named("store-check").
-		WithOptions(inventory.ControllerOptions(2, time.Minute)).
-		For(&davit.Schedule{})
-	return errors.Join(
-		scheduler.Complete(&Scheduler{d}),
-		launchChecker.Complete(&LaunchChecker{d}),
-		storeChecker.Complete(&StoreChecker{d}),
-	)
-}
-
-func scheduleOf(_ context.Context, object client.Object) []reconcile.Request {
+// Of names the Schedule of a set or a Backup, if it has one.
+func Of(object client.Object) []string {
 	name := object.GetLabels()[davit.ScheduleLabel]
 	if b, isBackup := object.(*davit.Backup); isBackup {
 		name = b.Spec.Origin.Schedule
@@ -85,22 +50,13 @@ func scheduleOf(_ context.Context, object client.Object) []reconcile.Request {
 	if name == "" {
 		return nil
 	}
-	return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: name}}}
+	return []string{name}
 }
 
-func (d Dependencies) schedulesUsing(ctx context.Context, source client.Object) (requests []reconcile.Request) {
-	var schedules davit.ScheduleList
-	if d.Client.List(ctx, &schedules, client.UnsafeDisableDeepCopy) != nil {
-		return nil
-	}
-	names := func(action cr.ActionSpec) bool { return action.Blueprint == source.GetName() }
-	for i := range schedules.Items {
-		schedule := &schedules.Items[i]
-		if slices.ContainsFunc(schedule.Spec.ActionSetTemplate.Spec.Actions, names) {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(schedule)})
-		}
-	}
-	return requests
+// Uses reports whether a Schedule runs a Blueprint.
+func Uses(schedule *davit.Schedule, blueprint string) bool {
+	names := func(action cr.ActionSpec) bool { return action.Blueprint == blueprint }
+	return slices.ContainsFunc(schedule.Spec.ActionSetTemplate.Spec.Actions, names)
 }
 
 // read returns the cache's Schedule. It is nil if that is gone, or going.

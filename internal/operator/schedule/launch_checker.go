@@ -47,5 +47,9 @@ func (c *LaunchChecker) check(ctx context.Context, checked *plan.Plan) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, launchCheckTimeout)
 	defer cancel()
-	return checked.CheckLaunch(ctx, *c.Engine)
+	e, err := c.Inventory.EngineAs(checked.ServiceAccountName())
+	if err != nil {
+		return err
+	}
+	return checked.CheckLaunch(ctx, *e)
 }

@@ -10,11 +10,12 @@ import (
 
 	"github.com/davit/davit/internal/backup"
 	"github.com/davit/davit/internal/backup/plan"
+	"github.com/davit/davit/internal/operator/metrics"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
 func gauge(name, help string) *prometheus.Desc {
-	return prometheus.NewDesc("davit_schedule_"+name, help, []string{"schedule"}, nil)
+	return prometheus.NewDesc("davit_schedule_"+name, help, []string{"schedule", metrics.TeamLabel}, nil)
 }
 
 var (
@@ -29,6 +30,8 @@ var (
 
 // Metrics tells Prometheus how old each Schedule's backups and proofs are at the moment of a scrape.
 type Metrics struct {
+	team string
+
 	mu        sync.Mutex
 	schedules map[string]facts
 }
@@ -39,8 +42,8 @@ type facts struct {
 	copyFailing                      bool
 }
 
-// NewMetrics returns a prometheus.Collector.
-func NewMetrics() *Metrics { return &Metrics{schedules: map[string]facts{}} }
+// NewMetrics returns those of one namespace. The team is empty for the operator's own.
+func NewMetrics(team string) *Metrics { return &Metrics{team: team, schedules: map[string]facts{}} }
 
 func (m *Metrics) observe(round *plan.Round) {
 	status := round.Status
@@ -69,7 +72,10 @@ func (m *Metrics) observe(round *plan.Round) {
 	f.drillFailed = round.Spec.Drill != nil && failed != nil && (failed.Time.After(f.proof) || hasFailedProof(newest))
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.schedules[round.Name] = f
+	_, known := m.schedules[round.Name]
+	if known || m.team == "" || len(m.schedules) < metrics.MaxTeamSeries {
+		m.schedules[round.Name] = f
+	}
 }
 
 func hasFailedProof(backups []*davit.Backup) bool {
@@ -84,8 +90,8 @@ func (m *Metrics) forget(name string) {
 	delete(m.schedules, name)
 }
 
-// Describe implements prometheus.Collector.
-func (*Metrics) Describe(descriptions chan<- *prometheus.Desc) {
+// Describe is a prometheus.Collector's, for the Metrics of all namespaces.
+func Describe(descriptions chan<- *prometheus.Desc) {
 	for _, description := range []*prometheus.Desc{
 		backupAge, proofAge, overdue, drillFailed, pruneFailing, copyFailing, ready,
 	} {
@@ -93,13 +99,13 @@ func (*Metrics) Describe(descriptions chan<- *prometheus.Desc) {
 	}
 }
 
-// Collect implements prometheus.Collector.
+// Collect is a prometheus.Collector's.
 func (m *Metrics) Collect(samples chan<- prometheus.Metric) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for name, f := range m.schedules {
 		send := func(description *prometheus.Desc, value float64) {
-			samples <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, value, name)
+			samples <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, value, name, m.team)
 		}
 		if !f.backup.IsZero() {
 			send(backupAge, secondsSince(f.backup))

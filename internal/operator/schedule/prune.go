@@ -57,8 +57,12 @@ func (s *Scheduler) prune(ctx context.Context, round *plan.Round) error {
 
 // startDelete creates a try's set, or says why not.
 func (s *Scheduler) startDelete(ctx context.Context, round *plan.Round, try plan.Try) (*backup.Problem, error) {
-	if _, err := inventory.ProfileOf(ctx, s.Engine.Reader, try.Backup); err != nil {
-		message := fmt.Sprintf("%s is not deleted: %v", try.Backup.Name, err)
+	e, err := s.Inventory.EngineAs(round.ServiceAccountName())
+	if err != nil {
+		return nil, err
+	}
+	if _, err := inventory.ProfileOf(ctx, e.Reader, try.Backup); err != nil {
+		message := fmt.Sprintf("%s is not deleted: %v", try.Backup.Name, e.Cluster.Explained(err))
 		return &backup.Problem{Reason: "ProfileChanged", Message: message}, nil
 	}
 	whole, err := s.Inventory.Whole(ctx, try.Backup)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/davit/davit/internal/backup"
 	"github.com/davit/davit/internal/backup/plan"
+	"github.com/davit/davit/internal/base/kubeclient"
 	"github.com/davit/davit/internal/base/logging"
 	"github.com/davit/davit/internal/engine"
 	"github.com/davit/davit/internal/operator/inventory"
@@ -223,6 +224,9 @@ func (w *world) newOperator() *operator {
 		Client:    o.api,
 		Live:      o.api,
 		Cache:     o.api.cache,
+		EngineAs: func(string) (*engine.Engine, error) {
+			return &engine.Engine{Cluster: &kubeclient.Cluster{}, Reader: profiles{}}, nil
+		},
 		OpenStore: func(context.Context, *davit.Backup) (backup.Store, error) {
 			return backup.Store{Store: w, Prefix: "prefix"}, nil
 		},
@@ -235,10 +239,9 @@ func (w *world) newOperator() *operator {
 		Client:    o.api,
 		Live:      o.api,
 		Inventory: o.inventory,
-		Engine:    &engine.Engine{Reader: profiles{}},
 		Events:    &record.FakeRecorder{},
 		Log:       log,
-		Metrics:   NewMetrics(),
+		Metrics:   NewMetrics(""),
 		Now:       now,
 	}
 	w.operators = append(w.operators, o)
@@ -258,7 +261,7 @@ func (o *operator) schedule()        { o.reconcile(&Scheduler{o.deps}, scheduleN
 func (o *operator) checkStore()      { o.reconcile(&StoreChecker{o.deps}, scheduleName) }
 func (o *operator) keep(name string) { o.reconcile(&inventory.Keeper{Inventory: o.inventory}, name) }
 func (o *operator) record() {
-	o.reconcile(&inventory.Recorder{Inventory: o.inventory, Reader: profiles{}}, "")
+	o.reconcile(&inventory.Recorder{Inventory: o.inventory}, "")
 }
 
 func (o *operator) plan() *plan.Plan {

@@ -1,6 +1,6 @@
 // Package settings puts each state of davit-config in force, and reports the outcome.
 //
-// It is no controller of the manager's, since that would put Secrets into the cache.
+// It reads no cache, which would have to hold Secrets.
 // config.Watch follows the one Secret and the one ConfigMap by name.
 package settings
 

@@ -39,9 +39,9 @@ const (
 // kinds has Secrets first, since an embedded run's Secret is judged by its pod.
 var kinds = []string{"Secret", "Pod"}
 
-// Sweeper looks for leftovers when it starts, and then every hour.
+// Sweeper looks for leftovers.
 type Sweeper struct {
-	// Namespace is the operator's own.
+	// Namespace holds the sets whose leftovers it removes.
 	Namespace string
 	// TargetNamespaces are searched too, if the operator may not list the whole cluster.
 	TargetNamespaces []string
@@ -52,13 +52,19 @@ type Sweeper struct {
 	Log       *logging.Log
 }
 
-// Start implements manager.Runnable.
-func (s *Sweeper) Start(ctx context.Context) error {
+// SweepRegularly sweeps now and then every hour, until ctx ends.
+func (s *Sweeper) SweepRegularly(ctx context.Context) {
 	for ctx.Err() == nil {
 		s.Sweep(ctx)
 		_ = access.Sleep(ctx, interval) // It fails only when ctx ends.
 	}
-	return nil
+}
+
+// SweepNamespace is Sweep for Namespace alone.
+func (s *Sweeper) SweepNamespace(ctx context.Context) {
+	for _, kind := range kinds {
+		s.logListError(s.sweepKind(ctx, kind, s.Namespace))
+	}
 }
 
 // Sweep removes the leftovers that there are now.

@@ -13,6 +13,7 @@ import (
 	"github.com/davit/davit/internal/base/redact"
 	"github.com/davit/davit/internal/runtime/owner"
 	"github.com/davit/davit/internal/runtime/param"
+	"github.com/davit/davit/internal/runtime/runlog"
 	"github.com/davit/davit/internal/runtime/workload"
 	"github.com/davit/davit/internal/store/location"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
@@ -47,6 +48,8 @@ type Env struct {
 	// the log level hides them.
 	LogFields func() map[string]string
 
+	// Print adds masked lines to the log that is kept with the set. It does not block, and may be nil.
+	Print func(runlog.Block)
 	// Masker knows the run's secret values.
 	Masker *redact.Masker
 	// Sensitive reports whether a rendered argument came from a template that reads

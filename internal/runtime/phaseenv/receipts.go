@@ -74,6 +74,7 @@ func (e *Env) ForReceiptsOnly() *Env {
 	quiet := *e
 	quiet.Recorder = discarding{}
 	quiet.LogFields = func() map[string]string { return nil }
+	quiet.Print = nil
 	return &quiet
 }
 

@@ -71,6 +71,7 @@ func newFollower(r *Runner, status corev1.ContainerStatus, away bool) *follower 
 		f.started = status.State.Running.StartedAt.Time
 	}
 	source := stream.Source{Pod: saved.Name, Container: status.Name, Style: stream.PodLog}
+	source.Command = saved.Name + "/" + status.Name
 	if status.Name == saved.Containers[0] {
 		source.Outputs, source.OnLine = true, r.OnLine
 	}

@@ -78,6 +78,9 @@ func (b *Budget) Execute(ctx context.Context, place string, t *Template, data an
 	return result, nil
 }
 
+// Bytes is how much the templates have given and stored so far.
+func (b *Budget) Bytes() int { return b.total.bytes }
+
 func (b *Budget) record(place string, used usage) {
 	if b.byPlace == nil {
 		b.byPlace = map[string]usage{}

@@ -86,6 +86,8 @@ func (t *Template) run(m *meter, data any) (string, error) {
 	for called := range t.called {
 		if hook, isHook := hooks[called]; isHook {
 			bound[called] = hook(m)
+		} else if !mayCall(m.ctx, called) {
+			bound[called] = refusing
 		} else if fn, isOurs := t.language.functions[called]; isOurs {
 			bound[called] = m.metered(called, fn)
 		}

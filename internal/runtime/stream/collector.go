@@ -30,6 +30,8 @@ type State struct {
 	// Offsets counts, for each Source.Name, the bytes that the rest accounts for.
 	Offsets map[string]int64  `json:"offsets,omitempty"`
 	Outputs map[string]string `json:"outputs,omitempty"`
+	// Lines counts, for each Source.Name, the lines that have gone to the set's log.
+	Lines map[string]int64 `json:"lines,omitempty"`
 	// LastLines are masked.
 	LastLines []string `json:"lastLines,omitempty"`
 	// Fault is the first marker that could not be taken.
@@ -51,6 +53,7 @@ type Collector struct {
 
 	mu          sync.Mutex
 	offsets     map[string]int64
+	lines       map[string]int64
 	outputs     map[string]string
 	outputBytes int
 	fault       *Fault
@@ -66,6 +69,8 @@ type Collector struct {
 func NewCollector(env *phaseenv.Env, saved State) *Collector {
 	c := &Collector{env: env, offsets: map[string]int64{}, outputs: map[string]string{}, fault: saved.Fault}
 	c.kandoFault = saved.KandoFault
+	c.lines = map[string]int64{}
+	maps.Copy(c.lines, saved.Lines)
 	maps.Copy(c.offsets, saved.Offsets)
 	for key, value := range saved.Outputs {
 		c.store(output.Output{Key: key, Value: value})
@@ -82,7 +87,7 @@ func (c *Collector) State() State {
 	defer c.mu.Unlock()
 	return State{
 		Offsets: maps.Clone(c.offsets), Outputs: maps.Clone(c.outputs), LastLines: c.lastLines(),
-		Fault: c.fault, KandoFault: c.kandoFault,
+		Lines: maps.Clone(c.lines), Fault: c.fault, KandoFault: c.kandoFault,
 	}
 }
 

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/davit/davit/internal/base/redact"
+	"github.com/davit/davit/internal/runtime/runlog"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 	"github.com/davit/davit/pkg/format"
 	"github.com/davit/davit/pkg/output"
@@ -41,7 +43,9 @@ type Source struct {
 	// Name is the stream's key in State.Offsets. Without it no offset is kept.
 	Name           string
 	Pod, Container string
-	Style          Style
+	// Command tells the command from all others of the set, also after a restart.
+	Command string
+	Style   Style
 	// Outputs says that output markers count. Progress markers always do.
 	Outputs bool
 	// OnLine, if set, first sees each line unmasked, without its ending, and returns
@@ -188,16 +192,36 @@ func (s *Stream) takeOutput(line []byte) bool {
 		return false
 	}
 	s.logUnlessBlank(before)
-	s.logUnlessBlank(bytes.TrimSpace(payload))
+	payload = bytes.TrimSpace(payload)
 	out, err := output.Parse(line)
-	if err != nil {
-		s.collector.fail(&Fault{v1alpha1.ReasonInvalidOutput, fmt.Sprintf(
-			"cannot read the output marker %q: %v; print it with `kando output KEY VALUE`, and with nothing after it on the line",
+	switch {
+	case err != nil:
+		s.logUnlessBlank(payload)
+		s.collector.fail(&Fault{v1alpha1.ReasonInvalidOutput, fmt.Sprintf("cannot read the output marker %q: %v; "+
+			"print it with `kando output KEY VALUE`, and with nothing after it on the line",
 			excerpt([]byte(s.collector.mask(string(line)))), err)})
-	} else if out != nil {
+	case out != nil:
+		s.logResult(payload, *out)
 		s.collector.store(*out)
 	}
 	return true
+}
+
+// logResult gives the operator's log a marker's JSON, as Kanister does, and people KEY = VALUE.
+func (s *Stream) logResult(payload []byte, out output.Output) {
+	const longest = 1 << 10
+	if s.collector.withholds() {
+		return
+	}
+	s.flush()
+	masker := s.collector.env.Masker
+	s.writeEntries(append(masker.Append(nil, payload), '\n'))
+	shown := strings.Join(strings.Fields(masker.Mask(out.Key)+" = "+masker.Mask(out.Value)), " ")
+	if len(shown) > longest {
+		shown = strings.ToValidUTF8(shown[:longest], "") + "..."
+	}
+	s.collector.keep([]byte(shown))
+	s.print(runlog.Result, shown+"\n")
 }
 
 func (s *Stream) takeProgress(line []byte) bool {
@@ -248,6 +272,26 @@ func (s *Stream) flush() {
 		return
 	}
 	s.masked = s.masked[:0]
+	s.writeEntries(lines)
+	s.print(runlog.Printed, string(lines))
+}
+
+// print adds lines to the log that is kept with the set.
+func (s *Stream) print(kind runlog.Kind, lines string) {
+	collector, source := s.collector, s.source
+	if collector.env.Print == nil {
+		return
+	}
+	block := runlog.Block{
+		Kind: kind, Pod: source.Pod, Container: source.Container, Text: lines,
+		Stream: source.Command + "/" + source.Name, Before: collector.lines[source.Name],
+	}
+	collector.lines[source.Name] += block.Count()
+	collector.env.Print(block)
+}
+
+// writeEntries adds lines to the operator's log.
+func (s *Stream) writeEntries(lines []byte) {
 	env := s.collector.env
 	fields := env.LogFields()
 	if fields == nil {

@@ -29,6 +29,7 @@ type streamReader struct {
 // openStreams returns where the command's output goes. Only stdout can set outputs.
 func (e *Exec) openStreams(options Options) (stdout, stderr *stream.Stream) {
 	source := stream.Source{Name: "err", Pod: e.record.Pod, Container: e.record.Container, Style: options.Style}
+	source.Command = e.record.ID
 	stderr = e.output.Open(source)
 	source.Name = "out"
 	source.Outputs = options.Outputs

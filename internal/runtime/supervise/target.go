@@ -74,9 +74,6 @@ type cluster interface {
 // kubernetes is the real cluster.
 type kubernetes struct{ *kubeclient.Cluster }
 
-// dialers holds the *remote.Dialer of each *kubeclient.Cluster.
-var dialers sync.Map
-
 func (k kubernetes) pod(ctx context.Context, target Target) (*corev1.Pod, error) {
 	pod, err := access.Retry(ctx, func() (*corev1.Pod, error) {
 		return k.Client.CoreV1().Pods(target.Namespace).Get(ctx, target.Pod, metav1.GetOptions{})
@@ -85,15 +82,9 @@ func (k kubernetes) pod(ctx context.Context, target Target) (*corev1.Pod, error)
 }
 
 func (k kubernetes) dial(ctx context.Context, request remote.Request) (remote.Conn, error) {
-	known, _ := dialers.Load(k.Cluster)
-	dialer, ok := known.(*remote.Dialer)
-	if !ok {
-		var err error
-		dialer, err = remote.NewDialer(k.REST)
-		if err != nil {
-			return nil, err
-		}
-		dialers.Store(k.Cluster, dialer)
+	dialer, err := k.Dialer()
+	if err != nil {
+		return nil, err
 	}
 	started, err := starting.Acquire(ctx, podKey{request.Namespace, request.Pod})
 	if err != nil {

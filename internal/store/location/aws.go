@@ -13,6 +13,9 @@ func AWSConfig(credential Credential, region string, through *transport.Transpor
 	if err != nil {
 		return aws.Config{}, err
 	}
+	if err := login.checkConfined(through); err != nil {
+		return aws.Config{}, err
+	}
 	wire, err := newWire(through, "", false)
 	if err != nil {
 		return aws.Config{}, err

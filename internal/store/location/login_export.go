@@ -34,9 +34,12 @@ func (l login) at(address string) Login {
 	return Login{URL: address, ID: l.id, Secret: l.secret, Token: l.token, Role: l.role, SASFile: l.sasFile}
 }
 
-// Login returns what another program needs to reach the store. Unless the Profile
-// asks for the pod's identity, an AWS role is assumed here, for one hour.
-func (p Profile) Login(ctx context.Context, via *transport.Transport) (Login, error) {
+// LoginTo returns what another program needs to reach the store. Unless the Profile asks for the pod's
+// identity, an AWS role is assumed here, for one hour. It is no method, because templates could call that.
+func LoginTo(ctx context.Context, p Profile, via *transport.Transport) (Login, error) {
+	if err := CheckConfined(p, via); err != nil {
+		return Login{}, err
+	}
 	own, err := p.login()
 	if err != nil {
 		return Login{}, err

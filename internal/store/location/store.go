@@ -137,6 +137,9 @@ func open(ctx context.Context, profile Profile, options Options) (*store, error)
 	if err := profile.validate(profile.Location.Type); err != nil {
 		return nil, err
 	}
+	if err := CheckConfined(profile, options.Transport); err != nil {
+		return nil, err
+	}
 	s := &store{
 		location: profile.Location, secrets: login.secrets(), patience: defaultPatience, onRetry: options.OnRetry,
 	}

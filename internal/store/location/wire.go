@@ -71,6 +71,9 @@ func (w *wire) RoundTrip(request *http.Request) (*http.Response, error) {
 		if speaksNoTLS(err) {
 			return nil, err // http.Client words this one well, if it sees it bare.
 		}
+		if errors.Is(err, transport.ErrNotAllowed) {
+			return nil, err // Trying again cannot help.
+		}
 		return nil, &connectionError{err}
 	}
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {

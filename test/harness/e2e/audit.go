@@ -20,6 +20,8 @@ type Request struct {
 	Stage          string
 	ObjectRef      struct{ Resource, Subresource, Namespace, Name string }
 	ResponseStatus struct{ Code int }
+	// ImpersonatedUser is the team's account as which the operator made it, if any.
+	ImpersonatedUser struct{ Username string }
 }
 
 func (k *Cluster) auditLog() string { return filepath.Join(k.folder, "log", "audit.log") }

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -59,6 +60,7 @@ func (op *Operator) PodLog(c *check.C, pod string) []Entry {
 // logTail returns the last lines that mention a word, for the report of a failure.
 func (op *Operator) logTail(word string) string {
 	const lines = 25
+	op = cmp.Or(op.serving, op)
 	var report strings.Builder
 	pods, _ := op.allPods()
 	for _, pod := range pods {

@@ -44,6 +44,8 @@ type Operator struct {
 	chart, image string
 	auditOffset  int64
 	removers     []func() error
+	// serving is the real release, if this is a team's view of it.
+	serving *Operator
 }
 
 // Install installs the chart with an image built from the checkout, and waits

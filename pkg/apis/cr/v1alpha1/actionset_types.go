@@ -26,11 +26,15 @@ type ActionSet struct {
 	Status *ActionSetStatus `json:"status,omitempty"`
 }
 
-// ActionSetSpec lists the actions to run. Only cancel and
+// ActionSetSpec lists the actions to run. Only cancel, serviceAccountName and
 // ttlSecondsAfterFinished are read again after the launch.
 type ActionSetSpec struct {
 	// The actions. They run side by side, unless after or a lock orders them.
 	Actions []ActionSpec `json:"actions,omitempty"`
+	// In a team's namespace, the service account there whose rights the run has. Unset, it is davit.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$`
+	ServiceAccountName string `json:"serviceAccountName,omitempty"`
 	// Lets the other actions run when the launch finds a fault in one. The set still fails.
 	// Unset, none runs then. A Schedule's sets always have it.
 	Independent bool `json:"independent,omitempty"`

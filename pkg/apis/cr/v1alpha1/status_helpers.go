@@ -62,3 +62,11 @@ func (s *ActionSetStatus) SetConditions(reason Reason, message string) {
 	set(ConditionComplete, s.State == StateComplete)
 	set(ConditionFailed, s.State == StateFailed)
 }
+
+// ServiceAccountName returns that of the spec, which may be absent.
+func (s *ActionSet) ServiceAccountName() string {
+	if s.Spec == nil {
+		return ""
+	}
+	return s.Spec.ServiceAccountName
+}

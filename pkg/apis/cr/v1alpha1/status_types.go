@@ -43,8 +43,18 @@ type ActionSetStatus struct {
 	StartTime *metav1.Time `json:"startTime,omitempty"`
 	// When the set became complete or failed.
 	EndTime *metav1.Time `json:"endTime,omitempty"`
+	// How much the commands have printed, which the set's LogPages hold. Absent if no log is kept.
+	Log *LogStatus `json:"log,omitempty"`
 	// What the operator needs to resume the run. Not for other programs to read.
 	Run *RunRecord `json:"run,omitempty"`
+}
+
+// LogStatus says how far a set's log had come when its status was written.
+type LogStatus struct {
+	// The lines so far, also those that are not kept.
+	Lines int64 `json:"lines,omitempty"`
+	// Why the latest of them could not be stored.
+	Error string `json:"error,omitempty"`
 }
 
 // Error describes a failure.
@@ -197,6 +207,8 @@ type Phase struct {
 	StartTime *metav1.Time `json:"startTime,omitempty"`
 	// When the phase became complete or failed.
 	EndTime *metav1.Time `json:"endTime,omitempty"`
+	// How long it took, with its retries. The two times keep only whole seconds.
+	Milliseconds int64 `json:"milliseconds,omitempty"`
 	// What the operator needs to rejoin the attempt or clean up after it.
 	// Not for other programs to read.
 	Run *AttemptRecord `json:"run,omitempty"`

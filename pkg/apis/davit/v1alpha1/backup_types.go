@@ -35,7 +35,7 @@ type Backup struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	// What was stored, where, and how. Only its inputs can be changed.
+	// What was stored, where, and how. Only its inputs and its service account can be changed.
 	// +required
 	Spec BackupSpec `json:"spec"`
 	// What has become of it.
@@ -61,6 +61,11 @@ type BackupSpec struct {
 	EndTime metav1.Time `json:"endTime,omitzero"`
 	// What its action was given. A restore and a delete inherit it. Secrets appear by name.
 	Inputs cr.ActionSpec `json:"inputs"`
+	// In a team's namespace, the service account that made it, with which the operator reaches its store.
+	// Unset, it is davit. It can be changed.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$`
+	ServiceAccountName string `json:"serviceAccountName,omitempty"`
 	// What its action gave. A restore, a drill and a delete get them.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="only spec.inputs can be changed"
 	Artifacts map[string]cr.Artifact `json:"artifacts,omitempty"`

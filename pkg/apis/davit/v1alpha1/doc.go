@@ -16,7 +16,7 @@ var GroupVersion = schema.GroupVersion{Group: "davit.dev", Version: "v1alpha1"}
 
 // AddToScheme registers the kinds of this API.
 func AddToScheme(s *runtime.Scheme) error {
-	s.AddKnownTypes(GroupVersion, &Schedule{}, &ScheduleList{}, &Backup{}, &BackupList{})
+	s.AddKnownTypes(GroupVersion, &Schedule{}, &ScheduleList{}, &Backup{}, &BackupList{}, &LogPage{}, &LogPageList{})
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil
 }

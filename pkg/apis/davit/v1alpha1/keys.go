@@ -83,5 +83,16 @@ const (
 	StoppedByAnnotation = "davit.dev/stopped-by"
 )
 
+// What is on the claim by which an operator serves a team's namespace.
+const (
+	// WantedByAnnotation holds the namespace of another operator that has enrolled the namespace too.
+	WantedByAnnotation = "davit.dev/wanted-by"
+	// ProblemAnnotation says why the operator starts nothing in the namespace.
+	ProblemAnnotation = "davit.dev/problem"
+	// KandoImageAnnotation and ToolsImageAnnotation hold those settings, for a team that cannot read them.
+	KandoImageAnnotation = "davit.dev/kando-image"
+	ToolsImageAnnotation = "davit.dev/tools-image"
+)
+
 // KitAnnotation is on the Profile in a recovery kit, and holds the version of the kit's format.
 const KitAnnotation = "davit.dev/kit"
