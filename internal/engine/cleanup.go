@@ -34,7 +34,8 @@ func (p *phase) clean(ctx context.Context) error {
 	if !p.mayHaveActed() {
 		return nil
 	}
-	err := p.open()
+	// This may run in a goroutine of its own, and a team can write any checkpoint.
+	err := guard(p.log, p.open)
 	if err == nil {
 		err = p.run.retryFor(ctx, p.engine.Timeouts.Clean, p.call.Clean)
 	}

@@ -52,7 +52,8 @@ func (*CRDSuite) TestShortfallNamesWhatIsPruned(c *check.C) {
 func (*CRDSuite) TestAwaitOutlastsALatePublication(c *check.C) {
 	const published = `{"components": {"schemas": {"Schedule": {"x-kubernetes-preserve-unknown-fields": true,
 		"x-kubernetes-group-version-kind": [{"group": "davit.dev", "version": "v1alpha1", "kind": "Schedule"},
-		{"group": "davit.dev", "version": "v1alpha1", "kind": "Backup"}]}}}}`
+		{"group": "davit.dev", "version": "v1alpha1", "kind": "Backup"},
+		{"group": "davit.dev", "version": "v1alpha1", "kind": "LogPage"}]}}}}`
 	var looks atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if looks.Add(1) <= 3 {
@@ -66,7 +67,7 @@ func (*CRDSuite) TestAwaitOutlastsALatePublication(c *check.C) {
 
 	shortfall, err := Await(context.Background(), client, davit.GroupVersion, 0)
 	c.Check(err, check.IsNil)
-	c.Check(shortfall, check.DeepEquals, Shortfall{Kinds: []string{"Backup", "Schedule"}})
+	c.Check(shortfall, check.DeepEquals, Shortfall{Kinds: []string{"Backup", "LogPage", "Schedule"}})
 
 	shortfall, err = Await(context.Background(), client, davit.GroupVersion, time.Minute)
 	c.Check(err, check.IsNil)

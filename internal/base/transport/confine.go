@@ -58,7 +58,7 @@ func (e Endpoint) covers(other Endpoint) bool {
 // cloudService matches the stores and token services of Amazon, Google and Azure, and RDS. Their
 // domains would not do: names under amazonaws.com also lead to private machines and load balancers.
 var cloudService = regexp.MustCompile(`^(` +
-	`([a-z0-9.-]+\.)?(s3|sts|rds)(-fips)?(\.dualstack)?([.-][a-z]{2}(-[a-z]+)+-\d+)?\.amazonaws\.com(\.cn)?` +
+	`(([a-z0-9.-]+\.)?s3|sts|rds)(-fips)?(\.dualstack)?([.-][a-z]{2}(-[a-z]+)+-\d+)?\.amazonaws\.com(\.cn)?` +
 	`|(storage|oauth2)\.googleapis\.com|accounts\.google\.com` +
 	`|[a-z0-9]+\.blob\.core\.(windows\.net|chinacloudapi\.cn|usgovcloudapi\.net)` +
 	`)$`)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/dustin/go-humanize/english"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -112,7 +111,10 @@ func (l *Log) tellMissing(lines int64) {
 
 // MissingText says that lines are not kept.
 func MissingText(lines int64) string {
-	return fmt.Sprintf("[%s not kept here; the operator's log has all]", english.Plural(int(lines), "line is", "lines are"))
+	if lines == 1 {
+		return "[1 line is not kept here; the operator's log has all]"
+	}
+	return fmt.Sprintf("[%d lines are not kept here; the operator's log has all]", lines)
 }
 
 // Problem says why a set's stored output may lack more than the viewer was told, or is nil.

@@ -21,6 +21,7 @@ import (
 // recovery tells a new leader's queue which actions hold locks and places.
 type recovery struct {
 	namespace string
+	team      bool
 	cache     client.Reader
 	reader    param.Reader
 	metadata  metadata.Interface
@@ -38,6 +39,7 @@ type recovery struct {
 func newRecovery(deps Dependencies) *recovery {
 	return &recovery{
 		namespace:  deps.Namespace,
+		team:       deps.Team,
 		cache:      deps.Client,
 		reader:     deps.Reader,
 		metadata:   deps.Metadata,
@@ -68,9 +70,26 @@ func (r *recovery) restoreQueue(ctx context.Context) error {
 			sets = append(sets, set)
 		}
 	}
-	r.queue.Recover(sets...)
+	r.recoverTurns(sets)
 	r.restored = true
 	return nil
+}
+
+// recoverTurns takes no more of a team's actions than the gate can have let pass. The rest are forged,
+// and by the thousand they would keep the queue of all teams busy.
+func (r *recovery) recoverTurns(sets []*v1alpha1.ActionSet) {
+	room := 2 * engine.MaxTeamActions
+	var kept []*v1alpha1.ActionSet
+	for _, set := range sets {
+		if r.team && isUnderWay(set) {
+			if len(set.Status.Actions) > room {
+				continue
+			}
+			room -= len(set.Status.Actions)
+		}
+		kept = append(kept, set)
+	}
+	r.queue.Recover(kept...)
 }
 
 // confirmLocks asks the API server who holds locks, once. The cache's first list may lack the
@@ -87,7 +106,7 @@ func (r *recovery) confirmLocks(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.queue.Recover(sets...)
+	r.recoverTurns(sets)
 	r.confirmed = true
 	for _, set := range sets {
 		// It may have been deleted since it was read.

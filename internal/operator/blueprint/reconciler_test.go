@@ -57,6 +57,7 @@ func (s *BlueprintSuite) TestAMistakeIsReportedForEachVersionAndTheAdditionOnce(
 	events, err = s.reconcile()
 	c.Assert(err, check.IsNil)
 	c.Check(events, check.HasLen, 0)
+	c.Assert(s.api.Store.Get(context.Background(), client.ObjectKeyFromObject(blueprint), blueprint), check.IsNil)
 	blueprint.Generation++
 	c.Assert(s.api.Store.Update(context.Background(), blueprint), check.IsNil)
 	events, err = s.reconcile()

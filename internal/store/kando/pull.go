@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"strconv"
 	"strings"
 
@@ -59,6 +60,8 @@ func (p *pull) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	// A pull has no upload buffers, and age makes garbage of every byte that it decrypts.
+	debug.SetGCPercent(200)
 	store, err := p.open(cmd, reading, location.Options{})
 	if err != nil {
 		return err

@@ -46,7 +46,7 @@ func (s *Suite) TestTwoTeamsBackUpPruneAndRestoreUnderTheSameNames(c *check.C) {
 		c.Check(snapshots, check.HasLen, 1)
 		folders[t.Namespace].Shell(c, "rm note")
 		t.davit(c, 0, "restore --latest --schedule nightly --yes")
-		c.Check(folders[t.Namespace].Shell(c, "cat note"), check.Equals, "new-"+t.Namespace)
+		c.Check(folders[t.Namespace].Shell(c, "cat note"), check.Equals, "new-"+t.Namespace+"\n")
 		c.Check(t.davit(c, 0, "doctor"), check.Matches, `(?s).*serves this namespace as a team's.*phases can run as .*`)
 	})
 	everywhere := s.op.Davit(c, 0, "schedule", "list", "-A")

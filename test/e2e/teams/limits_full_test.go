@@ -73,8 +73,8 @@ func (s *Suite) TestOneTeamCannotFillTheMemory(c *check.C) {
 // The suite's check after each test finds a crash.
 func (s *Suite) TestNoForgedCheckpointEndsTheOperator(c *check.C) {
 	checkpoints := []string{
-		`{}`, `null`, `{"namespace": "${NAMESPACE}", "name": "app"}`,
-		`{"execs": [null, {}], "pods": [null, {}], "jobs": [null, {}], "work": [null, {}]}`,
+		`{}`, `null`, `{"version": 1, "namespace": "${NAMESPACE}", "name": "absent"}`,
+		`{"version": 1, "execs": [null, {"version": 1}], "jobs": [null, {}], "pod": {"version": 1, "name": "absent"}}`,
 	}
 	for _, stage := range []cr.AttemptStage{cr.AttemptRunning, cr.AttemptStopping} {
 		for _, checkpoint := range checkpoints {

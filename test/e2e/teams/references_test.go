@@ -42,7 +42,7 @@ const (
 )
 
 var references = []reference{
-	{"target", execs("true"), `object: {apiVersion: v1, resource: pods, namespace: OTHER, name: app}`, "pods"},
+	{"target", execs("true"), `object: {kind: Pod, apiVersion: v1, resource: pods, namespace: OTHER, name: app}`, "pods"},
 	{"namespace as target", execs("true"), `object: {kind: Namespace, name: OTHER}`, "namespaces"},
 	{"Secret", execs("true"), `secrets: {db: {namespace: OTHER, name: login}}`, "secrets"},
 	{"ConfigMap", execs("true"), `configMaps: {db: {namespace: OTHER, name: settings}}`, "configmaps"},
@@ -130,7 +130,7 @@ func (s *Suite) TestDiagnosticsOfAnotherNamespaceAreRefused(c *check.C) {
 			s.red.Action(c, ownProfile))
 		bundle := s.red.Run(c, execs("exit 1"),
 			s.red.Action(c, "diagnosticsOnFailure: {profile: {namespace: "+other+", name: store}}"))
-		c.Check(e2e.YAML(logs.Wait(c).Status), check.Matches, `(?s).*(may not|forbidden|Forbidden).*`)
+		c.Check(fmt.Sprint(logs.Wait(c).Phase("act").Warnings), check.Matches, `.*exec/`+other+`/\S+ \(denied\).*`)
 		c.Check(bundle.WaitFailed(c).Phase("act").Diagnostics, check.Equals, "", bundle)
 		s.checkAudit(c, other, "profiles")
 		s.checkUntouched(c, other)
@@ -167,7 +167,7 @@ func (s *Suite) TestAForgedStatusGainsNothing(c *check.C) {
 		exec := s.red.forge(c, phaseOf("KubeExec", "namespace: "+other+", pod: app, command: [touch, /tmp/x]"), pending, nil)
 		// A stop would delete the pod that the checkpoint names.
 		stop := s.red.forge(c, phaseOf("KubeTask", taskArgs), attempting("KubeTask",
-			`{"namespace": "`+other+`", "name": "app", "containers": ["app"]}`, cr.AttemptStopping), nil)
+			`{"version": 1, "uid": "any", "namespace": "`+other+`", "name": "app", "containers": ["app"]}`, cr.AttemptStopping), nil)
 		c.Check(exec.WaitFailed(c).Phase("act").Reason, check.Equals, cr.ReasonForbidden, exec)
 		stop.Await(c, "refused", func() bool {
 			return slices.ContainsFunc(s.op.Requests(c), func(request e2e.Request) bool {
