@@ -125,7 +125,7 @@ func runUntimed(text string) error {
 	if err != nil {
 		return err
 	}
-	m := newMeter(context.Background())
+	m := newMeter(OnHost(context.Background()))
 	m.deadline = m.deadline.Add(time.Hour)
 	_, err = parsed.run(m, newSample())
 	return err
