@@ -34,11 +34,13 @@ type Found struct {
 	Unread bool
 	// Signed says that a holder of the Profile's key wrote it. With ErrUnsigned, Record is set all the same.
 	Signed bool
+	// Written is the store's time of the object, which a writer cannot choose.
+	Written time.Time
 }
 
 // ReadAll returns every record of the catalogue, by path. Under a lock it also finds those that were
-// deleted or overwritten.
-func (s Store) ReadAll(ctx context.Context) ([]Found, error) {
+// deleted or overwritten. Unless before is zero, what was written since then does not count.
+func (s Store) ReadAll(ctx context.Context, before time.Time) ([]Found, error) {
 	const readers = 16
 	list := s.List
 	if s.Lock != "" {
@@ -49,7 +51,9 @@ func (s Store) ReadAll(ctx context.Context) ([]Found, error) {
 		if err != nil {
 			return nil, err
 		}
-		versions[entry.Path] = append(versions[entry.Path], entry)
+		if before.IsZero() || entry.Modified.Before(before) {
+			versions[entry.Path] = append(versions[entry.Path], entry)
+		}
 	}
 	paths := slices.Sorted(maps.Keys(versions))
 	found := make([][]Found, len(paths))
@@ -79,13 +83,19 @@ func (s Store) readVersions(ctx context.Context, versions []location.Entry) []Fo
 	var chosen []Found
 	for _, version := range versions {
 		found := s.read(ctx, version)
+		if len(found) == 0 {
+			continue
+		}
+		found[0].Written = version.Modified
+		isLocked := (&davit.Backup{Spec: found[0].Record.Spec}).IsLocked(time.Now())
 		switch {
-		case len(found) == 0:
-		case found[0].Unread:
-			return found
-		case len(chosen) == 0 || trust(found[0]) > trust(chosen[0]):
+		case len(chosen) == 0 || found[0].Unread:
 			chosen = found
-		case trust(found[0]) == trust(chosen[0]) && (&davit.Backup{Spec: found[0].Record.Spec}).IsLocked(time.Now()):
+		case chosen[0].Unread && !isLocked:
+			// Only a locked version stands over a newer one, whatever that may hold.
+		case trust(found[0]) > trust(chosen[0]):
+			chosen = found
+		case trust(found[0]) == trust(chosen[0]) && isLocked && !chosen[0].Unread:
 			newer := chosen[0].Record
 			chosen = found
 			chosen[0].Record.Pinned, chosen[0].Record.Proof = newer.Pinned, newer.Proof

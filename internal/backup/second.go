@@ -2,6 +2,7 @@ package backup
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -98,13 +99,20 @@ func artifactsOfCopy(original *davit.Backup, copied []cr.Receipt) map[string]cr.
 	for _, artifact := range original.Spec.Artifacts {
 		for key, value := range artifact.KeyValue {
 			// The path of an object may also start with the bucket's name, and stays.
-			if !namesObject(original, value) {
-				artifact.KeyValue[key] = replacer.Replace(moved(value, moves))
+			if namesObject(original, value) {
+				continue
 			}
+			// A bare word may be a claim or a workload that has the bucket's name.
+			if strings.Contains(value, "/") || keyOfAPlace.MatchString(key) {
+				value = moved(value, moves)
+			}
+			artifact.KeyValue[key] = replacer.Replace(value)
 		}
 	}
 	return original.Spec.Artifacts
 }
+
+var keyOfAPlace = regexp.MustCompile(`(?i)bucket|prefix|path|repo|location`)
 
 func namesObject(b *davit.Backup, value string) bool {
 	if b.Spec.Location == nil || value == "" {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"iter"
 	"strings"
 	"time"
@@ -32,7 +33,7 @@ func rotated(c *check.C, keys crypt.Keys) crypt.Keys {
 }
 
 func onlyRecord(c *check.C, store Store) Found {
-	found, err := store.ReadAll(context.Background())
+	found, err := store.ReadAll(context.Background(), time.Time{})
 	c.Assert(err, check.IsNil)
 	c.Assert(found, check.HasLen, 1)
 	return found[0]
@@ -97,13 +98,16 @@ type versioned struct {
 
 func (v versioned) ListVersions(context.Context, string) iter.Seq2[location.Entry, error] {
 	return func(yield func(location.Entry, error) bool) {
-		for _, id := range v.ids {
-			yield(location.Entry{Path: Folder + "/a.json", VersionID: id}, nil)
+		for age, id := range v.ids {
+			yield(location.Entry{Path: Folder + "/a.json", VersionID: id, Modified: time.Unix(int64(100-age), 0)}, nil)
 		}
 	}
 }
 
 func (v versioned) GetVersion(ctx context.Context, _, id string) (*location.Object, error) {
+	if id == "archived" {
+		return nil, errors.New("InvalidObjectState")
+	}
 	return v.Get(ctx, id)
 }
 
@@ -121,10 +125,20 @@ func (*CatalogueSuite) TestWhoeverHadTheKeyCannotRewriteALockedBackup(c *check.C
 		c.Assert(err, check.IsNil)
 	}
 	c.Assert(store.Put(context.Background(), "garbage", strings.NewReader("pay")), check.IsNil)
-	store.Store, store.Lock = versioned{store.Store, []string{"garbage", "evil", "true"}}, "1d"
+	files := store.Store
+	store.Store, store.Lock = versioned{files, []string{"archived", "garbage", "evil", "true"}}, "1d"
 	found := onlyRecord(c, store)
 	c.Check(found.Record.State, check.Equals, davit.BackupAvailable)
 	c.Check(found.Record.Spec.Receipts, check.HasLen, 2)
+	c.Check(found.Written.Unix(), check.Equals, int64(97))
+
+	earlier, err := store.ReadAll(context.Background(), found.Written)
+	c.Check(err, check.IsNil)
+	c.Check(earlier, check.HasLen, 0)
+
+	// The oldest version decides, so no newer one is taken in place of one that cannot be read.
+	store.Store = versioned{files, []string{"evil", "archived"}}
+	c.Check(onlyRecord(c, store).Unread, check.Equals, true)
 }
 
 func (*CatalogueSuite) TestTheArtifactsOfACopyLeadToIt(c *check.C) {
@@ -138,6 +152,7 @@ func (*CatalogueSuite) TestTheArtifactsOfACopyLeadToIt(c *check.C) {
 		"near/p/volumes/shop/other": "near/p/volumes/shop/other",
 		"near/dump-aaaaaaaa":        "near/dump-aaaaaaaa",
 		"":                          "",
+		"near":                      "near",
 	} {
 		original := &davit.Backup{Spec: davit.BackupSpec{
 			Location:  &cr.Location{Bucket: "near", Prefix: "p"},
@@ -148,4 +163,15 @@ func (*CatalogueSuite) TestTheArtifactsOfACopyLeadToIt(c *check.C) {
 		}}
 		c.Check(artifactsOfCopy(original, copied)["a"].KeyValue["k"], check.Equals, want)
 	}
+}
+
+func (*CatalogueSuite) TestAClaimWithTheBucketsNameKeepsItInACopy(c *check.C) {
+	from, to := strings.Repeat("a", 64), strings.Repeat("b", 64)
+	original := &davit.Backup{Spec: davit.BackupSpec{
+		Artifacts: map[string]cr.Artifact{"a": {KeyValue: map[string]string{"claim": "data", "bucket": "data"}}},
+		Receipts:  []cr.Receipt{{Bucket: "data", Key: "volumes/data", Snapshot: from}},
+	}}
+	copied := []cr.Receipt{{Bucket: "far", Key: "volumes/data", Snapshot: to, CopyOf: from}}
+	c.Check(artifactsOfCopy(original, copied)["a"].KeyValue, check.DeepEquals,
+		map[string]string{"claim": "data", "bucket": "far"})
 }

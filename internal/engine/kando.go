@@ -19,9 +19,10 @@ var (
 // kandoUse reads from a phase's text what its commands may ask of kando. A script may also be a file of
 // the image, so a phase that is given the whole Profile, and does not show that it only pushes, may pull.
 func kandoUse(phase *blueprint.Phase) phaseenv.KandoUse {
-	var use struct{ profile, kando, push, pull bool }
+	var use struct{ profile, credential, kando, push, pull bool }
 	for _, text := range phase.Texts {
 		use.profile = use.profile || slices.ContainsFunc(text.Refs, isWholeProfile)
+		use.credential = use.credential || slices.ContainsFunc(text.Refs, isCredential)
 		use.kando = use.kando || saysKando.MatchString(text.Text)
 		use.push = use.push || saysPush.MatchString(text.Text)
 		use.pull = use.pull || saysPull.MatchString(text.Text)
@@ -29,10 +30,13 @@ func kandoUse(phase *blueprint.Phase) phaseenv.KandoUse {
 	return phaseenv.KandoUse{
 		Transfers: use.profile || (use.kando && (use.push || use.pull)),
 		Pulls:     (use.profile && !use.push) || ((use.profile || use.kando) && use.pull),
+		Rebuilds:  use.kando && use.push && use.credential && !use.profile,
 	}
 }
 
 func isWholeProfile(ref render.Ref) bool { return len(ref.Path) <= 1 && ref.Touches("Profile") }
+
+func isCredential(ref render.Ref) bool { return ref.Touches("Profile", "Credential") }
 
 // newPhaseEnv is newEnv for one of the action's phases.
 func (a *action) newPhaseEnv(phase *blueprint.Phase, log *logging.Log, recorder phaseenv.Recorder) *phaseenv.Env {

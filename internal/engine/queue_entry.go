@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -80,7 +81,9 @@ func storedEntries(set *v1alpha1.ActionSet) []*queueEntry {
 		if (action.Reason != "" && !holdsLocks) || (!turn.Taken && turn.Since == nil) {
 			continue
 		}
-		entry := newQueueEntry(set, i, cmp.Or(action.ID, action.Name), turn.Locks, time.Time{})
+		// A team can forge status, and one lock many times over would keep the queue busy for minutes.
+		locks := slices.Compact(slices.Sorted(slices.Values(turn.Locks)))
+		entry := newQueueEntry(set, i, cmp.Or(action.ID, action.Name), locks, time.Time{})
 		if turn.Taken {
 			entry.state = admitted
 		} else {

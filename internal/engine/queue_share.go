@@ -36,8 +36,10 @@ func (q *Queue) keysOf(namespace string, locks []string) []string {
 	if !q.isTeam(namespace) {
 		return locks
 	}
-	keys := slices.Clone(locks)
-	for i, lock := range locks {
+	// No workload has so many claims, so the rest are forged.
+	const maxLocks = 4096
+	keys := slices.Clone(locks[:min(len(locks), maxLocks)])
+	for i, lock := range keys {
 		_, place, _ := strings.Cut(lock, "/")
 		if lock != "namespaces/"+namespace && !strings.HasPrefix(place, namespace+"/") {
 			keys[i] = namespace + ":" + lock

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -62,7 +63,7 @@ func (s *space) newLane(
 	if s.team != "" {
 		workers = min(workers, oneTeamsWorkers)
 	}
-	if s.Draining && name != "actionset" {
+	if s.Draining && !slices.Contains([]string{"actionset", "recorder", "backup"}, name) {
 		workers = 0
 	}
 	return lane.New(s.ctx, lane.Options{

@@ -3,6 +3,7 @@ package operator
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -173,16 +174,26 @@ func (s *space) Run() {
 	s.runner.Close(s.ctx)
 }
 
-// IsIdle implements tenancy.Team.
-func (s *space) IsIdle(ctx context.Context) bool { return s.runner.IsIdle(ctx) }
+// IsIdle implements tenancy.Team. A backup that has just ended gets time for its record in the store.
+func (s *space) IsIdle(ctx context.Context) bool {
+	awaitsRecord := func(item any) bool {
+		b := item.(*davit.Backup)
+		isDue := b.Spec.Inputs.Profile != nil && !b.Spec.Failed && b.Status.Record.Path == ""
+		return isDue && time.Since(b.CreationTimestamp.Time) < time.Minute
+	}
+	return s.runner.IsIdle(ctx) && !slices.ContainsFunc(s.backups.Objects.List(), awaitsRecord)
+}
 
 // updateInventory has all that needs the Backups wait while the cache may lack some.
 func (s *space) updateInventory() {
 	s.loading.Lock()
 	defer s.loading.Unlock()
-	if s.backups.IsLoaded() && !s.mirror.Full() {
+	switch {
+	case s.mirror.Full():
+		s.inventory.SetUnavailable(inventory.ErrFull)
+	case s.backups.IsLoaded():
 		s.inventory.SetReady(s.leader.installation)
-	} else {
+	default:
 		s.inventory.SetUnavailable(inventory.ErrLoading)
 	}
 }

@@ -140,7 +140,7 @@
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   resourceNames: [davit-operator]
-  verbs: [get, list]
+  verbs: [get, list, update, delete]
 - apiGroups: [cr.kanister.io]
   resources: [actionsets]
   verbs: [get, list, patch]

@@ -70,15 +70,24 @@
 {{- if and $.tenants.enabled (ne (get $labels "app.kubernetes.io/instance") $.root.Release.Name) -}}
 {{- fail "another release of Davit is in this namespace, and only one of the two would work; give each a namespace" -}}
 {{- end -}}
+{{- $served := list -}}
 {{- range (first .spec.template.spec.containers).env -}}
 {{- if and (eq .name "DAVIT_TENANT_NAMESPACES") (not $.tenants.selector) -}}
-{{- range $namespace := splitList "," (default "" .value) | compact -}}
+{{- $served = concat $served (splitList "," (default "" .value) | compact) -}}
+{{- end -}}
+{{- if and (eq .name "DAVIT_TENANT_SELECTOR") .value (not $.tenants.selector) -}}
+{{- range (lookup "coordination.k8s.io/v1" "Lease" "" "").items -}}
+{{- if eq (dig "spec" "holderIdentity" "" .) (print "namespace/" $.root.Release.Namespace) -}}
+{{- $served = append $served .metadata.namespace -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+{{- range $namespace := $served -}}
 {{- if not (has $namespace $.tenants.namespaces) -}}
 {{- range (lookup "cr.kanister.io/v1alpha1" "ActionSet" $namespace "").items -}}
 {{- if has "davit.dev/cleanup" (default list .metadata.finalizers) -}}
 {{- fail (printf "the set %s/%s is under way, and would lose its rights; wait for it, or end it with davit cancel" $namespace .metadata.name) -}}
-{{- end -}}
-{{- end -}}
 {{- end -}}
 {{- end -}}
 {{- end -}}

@@ -30,14 +30,21 @@ labels:
 {{- fail "encryption.key holds no key of age; give the file's content, with --set-file" }}
 {{- end }}
 {{- /* Values that are left out of an upgrade must cost neither the encryption nor an earlier key. */}}
-{{- if and (eq $choices 0) (dig "encryption" "key" "" (lookup "cr.kanister.io/v1alpha1" "Profile" $root.Release.Namespace $name)) }}
-{{- fail (printf "the Profile has a key, and these values have none; set encryption.existingSecret=%s-key" $name) }}
+{{- $live := dig "encryption" "key" dict (lookup "cr.kanister.io/v1alpha1" "Profile" $root.Release.Namespace $name) }}
+{{- $secret := dig "secret" "name" (printf "%s-key" $name) $live }}
+{{- if and $live (not $hasKey) }}
+{{- fail (printf "the Profile has a key, and these values have none; set encryption.existingSecret=%s" $secret) }}
 {{- end }}
-{{- if $given.key }}
-{{- $stored := dig "data" "key" "" (lookup "v1" "Secret" $root.Release.Namespace (printf "%s-key" $name)) | b64dec }}
+{{- if $hasKey }}
+{{- $namespace := dig "secret" "namespace" "" $live | default $root.Release.Namespace }}
+{{- $stored := dig "data" (default "key" $live.key) "" (lookup "v1" "Secret" $namespace $secret) | b64dec }}
+{{- $next := toString $given.key }}
+{{- with $given.existingSecret }}
+{{- $next = dig "data" "key" "" (lookup "v1" "Secret" $root.Release.Namespace (toString .)) | b64dec }}
+{{- end }}
 {{- range regexFindAll "AGE-SECRET-KEY-1[0-9A-Z]+" $stored -1 }}
-{{- if not (contains . (toString $given.key)) }}
-{{- fail (printf "encryption.key lacks a key that the Secret %s-key has, and earlier backups need it; keep it below the new one" $name) }}
+{{- if not (contains . $next) }}
+{{- fail (printf "the new key file lacks a key that the Secret %s has, and earlier backups need it; keep it below the new one" $secret) }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -43,23 +44,45 @@ func (r *Round) secondCopies() map[string][]*davit.Backup {
 	return copies
 }
 
-// uncopied returns the Schedule's own available backups that have no copy yet, the newest first.
+// uncopied returns the Schedule's own available backups that have no copy, or a lost one, the newest first.
 func (r *Round) uncopied() []*davit.Backup {
 	to := r.copyTo()
 	if to == nil {
 		return nil
 	}
 	copies := r.secondCopies()
+	written := map[string]bool{}
 	var due []*davit.Backup
 	for _, b := range r.Backups {
+		if !b.IsAvailable() || b.IsForeign() || b.IsSecondCopy() {
+			continue
+		}
+		// A lock keeps a backup whose path a newer one has used. Its copy would overwrite that one's.
+		isCovered := noteObjects(written, b)
 		hasCopy := slices.ContainsFunc(copies[b.Name], func(other *davit.Backup) bool {
-			return backup.IsCopyOf(other, b) && !other.Spec.Failed && backup.UsesProfile(other, to)
+			isWhole := !other.Spec.Failed && other.Status.State != davit.BackupLost
+			return backup.IsCopyOf(other, b) && isWhole && backup.UsesProfile(other, to)
 		})
-		if !hasCopy && b.IsAvailable() && !b.IsForeign() && !b.IsSecondCopy() {
+		if !hasCopy && !isCovered {
 			due = append(due, b)
 		}
 	}
 	return due
+}
+
+// noteObjects adds the objects of a backup to a set, and reports whether one was there before.
+func noteObjects(written map[string]bool, b *davit.Backup) bool {
+	var keys []string
+	for _, receipt := range b.Spec.Receipts {
+		if receipt.Snapshot == "" {
+			keys = append(keys, path.Join(receipt.Bucket, receipt.Key))
+		}
+	}
+	wasThere := slices.ContainsFunc(keys, func(key string) bool { return written[key] })
+	for _, key := range keys {
+		written[key] = true
+	}
+	return wasThere
 }
 
 // NextCopy returns the try that may start now, or nil, and sets the condition Copied. One copy runs at a time.

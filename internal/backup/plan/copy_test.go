@@ -48,6 +48,9 @@ func (*ScheduleSuite) TestWhichBackupIsCopiedNext(c *check.C) {
 		return set
 	}
 	older, newer := made(c, 1, withReceipt), made(c, 2, withReceipt)
+	lost, samePath := copyOf(c, 2), made(c, 3, withReceipt)
+	lost.Status.State = davit.BackupLost
+	samePath.Spec.Receipts = newer.Spec.Receipts
 	for _, tc := range []struct {
 		about, spec  string
 		more         *davit.Backup
@@ -56,6 +59,11 @@ func (*ScheduleSuite) TestWhichBackupIsCopiedNext(c *check.C) {
 	}{
 		{about: "the newest first", next: "b2-copy-1", reason: "Copying"},
 		{about: "one that has a copy", more: copyOf(c, 2), next: "b1-copy-1", reason: "Copying"},
+		{about: "one whose copy is lost", more: lost, next: "b2-copy-2", reason: "Copying"},
+		{
+			about: "one whose path a newer has used", more: samePath, set: try(samePath, cr.StateFailed, 0),
+			next: "b1-copy-1", reason: "CopyFailed",
+		},
 		{about: "one at a time", set: try(newer, cr.StateRunning, 0), reason: "Copying"},
 		{about: "a failure holds up no other", set: try(newer, cr.StateFailed, 0), next: "b1-copy-1", reason: "CopyFailed"},
 		{about: "after its pause", set: try(newer, cr.StateFailed, time.Minute), next: "b2-copy-2", reason: "CopyFailed"},

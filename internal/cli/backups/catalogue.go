@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -14,6 +15,7 @@ import (
 	"github.com/davit/davit/internal/cli/connect"
 	"github.com/davit/davit/internal/cli/console"
 	"github.com/davit/davit/internal/cli/embedded"
+	"github.com/davit/davit/internal/cli/session"
 	"github.com/davit/davit/internal/runtime/param"
 	"github.com/davit/davit/internal/store/crypt"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
@@ -24,16 +26,35 @@ import (
 type catalogueFlags struct {
 	origin        string
 	trustUnsigned bool
+	writtenBefore string
 }
 
 func (f *catalogueFlags) bind(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.origin, "origin", "", "take only the backups from this installation")
-	trustFlag(cmd, &f.trustUnsigned)
+	f.bindTrust(cmd)
 }
 
-func trustFlag(cmd *cobra.Command, trust *bool) {
-	cmd.Flags().BoolVar(trust, "trust-unsigned", false,
+func (f *catalogueFlags) bindTrust(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.trustUnsigned, "trust-unsigned", false,
 		"also take the records from before the Profile's key, which anyone with the bucket could have written")
+	cmd.Flags().StringVar(&f.writtenBefore, "written-before", "",
+		"take only the records that a locked store had by this time, such as the start of an attack")
+}
+
+// cutoff is zero without --written-before.
+func (f catalogueFlags) cutoff(profile *param.Profile) (time.Time, error) {
+	if f.writtenBefore == "" {
+		return time.Time{}, nil
+	}
+	moment, err := parseMoment(f.writtenBefore)
+	if err != nil {
+		return moment, session.UsageErrorf("--written-before: %v", err)
+	}
+	if profile.Lock == "" {
+		return moment, session.UsageErrorf("--written-before needs a Profile with a lock, " +
+			"since only that keeps what a record was; choose the backup with davit restore --before")
+	}
+	return moment, nil
 }
 
 // catalogue is a store's records, sorted by what an import does with them.
@@ -50,11 +71,15 @@ type catalogue struct {
 func (f catalogueFlags) readCatalogue(
 	ctx context.Context, cluster *connect.Cluster, ref v1alpha1.ObjectReference, profile *param.Profile,
 ) (catalogue, error) {
+	before, err := f.cutoff(profile)
+	if err != nil {
+		return catalogue{}, err
+	}
 	store, err := embedded.OpenStore(ctx, cluster, profile)
 	if err != nil {
 		return catalogue{}, err
 	}
-	records, err := backup.StoreOf(store, profile).ReadAll(ctx)
+	records, err := backup.StoreOf(store, profile).ReadAll(ctx, before)
 	if err != nil {
 		return catalogue{}, err
 	}
@@ -84,7 +109,13 @@ func sortRecords(
 		}
 		return found.Record.Version
 	}
-	slices.SortStableFunc(records, func(x, y backup.Found) int { return rank(y) - rank(x) })
+	slices.SortStableFunc(records, func(x, y backup.Found) int {
+		if x.Signed && y.Signed {
+			// Whoever has had the key could have added a second record of a backup, but not an earlier one.
+			return x.Written.Compare(y.Written)
+		}
+		return rank(y) - rank(x)
+	})
 	sorted := catalogue{definitions: map[*davit.Backup]backup.Definitions{}}
 	seen := map[string]bool{}
 	for _, found := range records {

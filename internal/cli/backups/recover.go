@@ -99,6 +99,9 @@ func (o *recoverOptions) runEmbedded(ctx context.Context, cluster *connect.Clust
 	if o.trustUnsigned {
 		flags = append(flags, "--trust-unsigned")
 	}
+	if o.writtenBefore != "" {
+		flags = append(flags, "--written-before", o.writtenBefore)
+	}
 	o.advise(ctx, from, cluster.Namespace, from.backups, flags...)
 	if len(from.backups) > 0 {
 		o.Out.Linef("\nIMAGE is Davit's image, which gives each pod its kando. A volume also needs --set toolsImage.")

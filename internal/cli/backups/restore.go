@@ -30,10 +30,10 @@ type restoreOptions struct {
 	latest, force       bool
 	yes, dryRun, detach bool
 	// These are for a restore without an operator.
-	trustUnsigned bool
-	kit           string
-	settings      []string
-	from          source
+	records  catalogueFlags
+	kit      string
+	settings []string
+	from     source
 }
 
 // NewRestoreCommand returns davit restore.
@@ -76,7 +76,7 @@ TIME is 2026-03-01T14:30:00Z, or in this machine's zone "2026-03-01 14:30" or
 	flags.BoolVarP(&o.detach, "detach", "d", false, "create the set, and do not follow it")
 	flags.BoolVar(&o.inputs.Embedded, "embedded", false, "restore in this process, with no operator; needs --kit")
 	flags.StringVar(&o.kit, "kit", "", "with --embedded: the recovery kit's `FILE`")
-	trustFlag(cmd, &o.trustUnsigned)
+	o.records.bindTrust(cmd)
 	sets.SettingsFlag(cmd, &o.settings)
 	session.YesFlag(cmd, &o.yes)
 	o.format = session.OutputFlag(cmd)
@@ -98,8 +98,8 @@ func (o *restoreOptions) validate(args []string) error {
 		return errors.New("--action takes the name of an action of the Blueprint")
 	case o.inputs.Embedded != (o.kit != ""):
 		return errors.New("give both --embedded and --kit; with an operator, run davit recover first")
-	case !o.inputs.Embedded && (o.trustUnsigned || len(o.settings) > 0):
-		return errors.New("--trust-unsigned and --set need --embedded")
+	case !o.inputs.Embedded && (o.records != catalogueFlags{} || len(o.settings) > 0):
+		return errors.New("--trust-unsigned, --written-before and --set need --embedded")
 	case o.inputs.Embedded && o.detach:
 		return errors.New("--detach needs an operator")
 	case o.before == "":
@@ -201,7 +201,7 @@ func (o *restoreOptions) choose(ctx context.Context, args []string) (*connect.Cl
 	listing := o.Suggestion("backups")
 	if o.inputs.Embedded {
 		listing = o.Suggestion("recover", o.kit, "--embedded")
-		o.from, err = catalogueFlags{trustUnsigned: o.trustUnsigned}.openKit(ctx, o.Session, cluster, o.kit)
+		o.from, err = o.records.openKit(ctx, o.Session, cluster, o.kit)
 	}
 	var chosen choice
 	switch {

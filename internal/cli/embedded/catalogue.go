@@ -79,7 +79,7 @@ func (r *recorder) catalogued(ctx context.Context, ref *v1alpha1.ObjectReference
 	if err != nil {
 		return nil
 	}
-	records, _ := store.ReadAll(ctx)
+	records, _ := store.ReadAll(ctx, time.Time{})
 	var backups []*davit.Backup
 	for _, found := range records {
 		if found.Err == nil {

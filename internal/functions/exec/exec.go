@@ -128,6 +128,11 @@ func define[A arguments](name, summary string, style stream.Style) function.Func
 		},
 		Check: func(ctx context.Context, env *phaseenv.Env, args A) error { return checkAll(ctx, env, args.targets()) },
 		Start: func(ctx context.Context, a *attempt, args A) (function.Outputs, error) {
+			if a.Kando.Rebuilds {
+				// Davit's kando would refuse the push, but the container's may be Kanister's.
+				return nil, failure.InvalidArgument("it pushes with parts of the Profile, which lack its key and its lock").
+					WithFix("give kando the whole: --profile '{{ toJson .Profile }}'")
+			}
 			if targets := args.targets(); a.State.Execs == nil {
 				// One wrong name keeps the command from running anywhere.
 				if len(targets) > 1 {

@@ -103,6 +103,8 @@ func (j dumpJob) check(env *phaseenv.Env) error {
 // run starts the pod against the server that find returns, or rejoins it.
 func (j dumpJob) run(ctx context.Context, runner *pod.Runner, find func() (*database, error)) error {
 	runner.Env.Masker.Add(j.Password)
+	// The script is Davit's own, so the Blueprint does not show that the pod needs the key.
+	runner.Env.Kando.Pulls = j.script == loadScript
 	if runner.State.Begun() {
 		if _, err := runner.Rejoin(ctx); !errors.Is(err, function.ErrNotStarted) {
 			return err

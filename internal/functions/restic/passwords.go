@@ -42,6 +42,17 @@ func passwordsOf(profile *param.Profile, given *string) passwords {
 	return passwords{first: constantKey, mayCreate: param.WantsNoKey(profile)}
 }
 
+// forReceipts leaves out the public password if a backup's snapshots all had the Profile's. A repository that
+// opens with it now is another, which anyone with the bucket could have put there.
+func (p passwords) forReceipts(receipts ...v1alpha1.Receipt) passwords {
+	isSnapshot := func(r v1alpha1.Receipt) bool { return r.Snapshot != "" }
+	hadOther := func(r v1alpha1.Receipt) bool { return isSnapshot(r) && (r.Password == nil || !r.Password.Profile) }
+	if slices.ContainsFunc(receipts, isSnapshot) && !slices.ContainsFunc(receipts, hadOther) {
+		p.public = false
+	}
+	return p
+}
+
 // all lists them in the order of restic.sh.
 func (p passwords) all() []string {
 	all := slices.Compact(slices.Concat([]string{p.first, cmp.Or(p.other, p.first)}, p.derived))
@@ -108,7 +119,7 @@ func (a PasswordArgs) of(
 		return passwords{}, failure.New(v1alpha1.ReasonWrongKey, "its password derives from a key, and the Profile has none").
 			WithFix("use the Profile that made the backup, or its recovery kit")
 	case source == nil || source.Profile:
-		return passwordsOf(profile, nil), nil
+		return passwordsOf(profile, nil).forReceipts(snapshot), nil
 	case source.Secret == nil:
 		return passwords{}, failure.New(v1alpha1.ReasonWrongPassword, "its password did not come from a Secret").
 			WithFix(nameThePassword)

@@ -74,7 +74,7 @@ func probeCall(ctx context.Context, env *phaseenv.Env, args arguments, earlier f
 		}
 		needs = append(needs, t.needs()...)
 	}
-	tried := passwordsOf(env.Params.Profile, args.repositoryArgs().EncryptionKey)
+	tried := passwordsOf(env.Params.Profile, args.repositoryArgs().EncryptionKey).forReceipts(env.Briefing.Receipts...)
 	repositories := repositoryProbe{store: s, passwords: tried.all(), mayCreate: tried.mayCreate}
 	repositories.Store = p.tasks[0].view(env, earlier)
 	repositories.Profile.SkipSSLVerify = s.SkipSSLVerify || args.repositoryArgs().InsecureTLS

@@ -107,7 +107,7 @@ func (s store) variables(ctx context.Context, env *phaseenv.Env, args Repository
 	if err := s.addAWS(env.Masker, v); err != nil {
 		return variables{}, err
 	}
-	tried := passwordsOf(env.Params.Profile, args.EncryptionKey)
+	tried := passwordsOf(env.Params.Profile, args.EncryptionKey).forReceipts(env.Briefing.Receipts...)
 	tried.mask(env.Masker)
 	maps.Copy(v.secret, tried.variables(""))
 	return v, nil

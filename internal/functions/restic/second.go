@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/davit/davit/internal/base/failure"
 	"github.com/davit/davit/internal/functions/inspection"
 	"github.com/davit/davit/internal/runtime/param"
 	"github.com/davit/davit/internal/runtime/phaseenv"
@@ -53,8 +54,11 @@ func (s store) repositoryAt(folder string) string {
 type copySnapshotsArgs struct{ ListedArgs }
 
 func (a copySnapshotsArgs) plan(env *phaseenv.Env, s store) (plan, error) {
+	var errs []error
 	destination := func(snapshot v1alpha1.Receipt) string {
-		return s.repositoryAt(folderOfCopy(snapshot, env.Briefing.Location, s.Location.Prefix, env.Params.ArtifactsIn))
+		folder, err := folderOfCopy(snapshot, env.Briefing.Location, s.Location.Prefix, env.Params.ArtifactsIn)
+		errs = append(errs, err)
+		return s.repositoryAt(folder)
 	}
 	snapshots, tasks := a.tasks(env, "copy-snapshot-", func(snapshot v1alpha1.Receipt) []string {
 		return []string{"copy", destination(snapshot), pod.InjectedKando, snapshot.Key, snapshot.Snapshot}
@@ -69,7 +73,7 @@ func (a copySnapshotsArgs) plan(env *phaseenv.Env, s store) (plan, error) {
 			return copySecrets(ctx, env, snapshot, *t.receipt)
 		}
 	}
-	return plan{tasks: tasks}, nil
+	return plan{tasks: tasks}, cmp.Or(errs...)
 }
 
 // passwordOfCopy is the Profile's, so that its kit is enough. Without a key, a copy keeps a password of its own.
@@ -96,24 +100,28 @@ func copySecrets(ctx context.Context, env *phaseenv.Env, original, copied v1alph
 
 // folderOfCopy says where the copy of a repository goes. A restore must find it. If the backup's artifacts name
 // the folder, those of the copy can name another, so it moves to the other Profile's prefix. If they do not,
-// the Blueprint works the folder out again, and so it stays the same.
+// the Blueprint works the folder out again, perhaps from the prefix.
 func folderOfCopy(
 	snapshot v1alpha1.Receipt, from *v1alpha1.Location, prefix string, artifacts map[string]v1alpha1.Artifact,
-) string {
+) (string, error) {
 	if from == nil {
-		return snapshot.Key
+		return snapshot.Key, nil
 	}
 	home := path.Join(from.Bucket, from.Prefix) + "/"
 	below, isBelow := strings.CutPrefix(path.Join(snapshot.Bucket, snapshot.Key), home)
+	if !isBelow || path.Join("/", from.Prefix) == path.Join("/", prefix) {
+		return snapshot.Key, nil
+	}
 	top, _, _ := strings.Cut(below, "/")
 	for _, artifact := range artifacts {
 		for _, value := range artifact.KeyValue {
-			if isBelow && receipt.IsAtOrBelow(value, home+top) {
-				return path.Join(prefix, below)
+			if receipt.IsAtOrBelow(value, home+top) {
+				return path.Join(prefix, below), nil
 			}
 		}
 	}
-	return snapshot.Key
+	return "", failure.InvalidArgument("no artifact names the repository %s, so a restore might not find its copy",
+		snapshot.Key).WithFix("give both Profiles the same prefix, or output backupArtifactPrefix as an artifact")
 }
 
 type deleteSnapshotsArgs struct{ ListedArgs }

@@ -19,9 +19,11 @@ type gate struct {
 	enqueue func(name string)
 
 	mu sync.Mutex
-	// The sets that have started, or that are to be stopped, have a line of their own. Otherwise
-	// new ones could take all the room after a restart, and then wait for the locks of those.
+	// The sets that have started, or that are to be stopped, have a line of their own.
 	fresh, urgent line
+	// expected has the actions of each set that an earlier operator has started, until it comes to the gate.
+	// New sets leave them their room, so that all that hold locks can always be resumed together.
+	expected map[string]int
 }
 
 // line is the sets that wait for room, in their order.
@@ -31,7 +33,28 @@ type line struct {
 	actions int
 }
 
-func newGate(deps Dependencies) *gate { return &gate{open: !deps.Team, enqueue: deps.Enqueue} }
+func newGate(deps Dependencies) *gate {
+	return &gate{open: !deps.Team, enqueue: deps.Enqueue, expected: map[string]int{}}
+}
+
+// expect keeps room for a set that is under way.
+func (g *gate) expect(set *v1alpha1.ActionSet) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.expected[set.Name] = engine.ActionCount(set)
+}
+
+// taken counts the actions beside which those of a line must fit.
+func (g *gate) taken(by *line) int {
+	count := g.urgent.actions
+	if by == &g.fresh {
+		count += g.fresh.actions
+		for _, actions := range g.expected {
+			count += actions
+		}
+	}
+	return count
+}
 
 // enter lets a set pass, or gives it a place in line. A set that has passed calls ended after its run.
 func (g *gate) enter(set *v1alpha1.ActionSet) (ended func(), admitted bool) {
@@ -49,16 +72,18 @@ func (g *gate) enter(set *v1alpha1.ActionSet) (ended func(), admitted bool) {
 		own.waiting = append(own.waiting, set.Name)
 	}
 	actions := engine.ActionCount(set)
-	if own.waiting[0] != set.Name || own.actions+actions > engine.MaxTeamActions {
+	if own.waiting[0] != set.Name || g.taken(own)+actions > engine.MaxTeamActions {
 		return nil, false
 	}
 	own.actions += actions
+	delete(g.expected, set.Name)
 	g.remove(own, set.Name)
 	return func() {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		own.actions -= actions
-		g.callNext(own)
+		g.callNext(&g.urgent)
+		g.callNext(&g.fresh)
 	}, true
 }
 
@@ -68,6 +93,10 @@ func (g *gate) leave(name string) {
 	defer g.mu.Unlock()
 	g.remove(&g.fresh, name)
 	g.remove(&g.urgent, name)
+	if _, wasExpected := g.expected[name]; wasExpected {
+		delete(g.expected, name)
+		g.callNext(&g.fresh)
+	}
 }
 
 func (g *gate) remove(from *line, name string) {

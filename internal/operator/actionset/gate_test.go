@@ -23,8 +23,17 @@ func (*ActionSetSuite) TestATeamsSetsWaitInOrderAndACancelledOneDoesNot(c *check
 	large, small, cancelled := newSet("large", 100), newSet("small", 1), newSet("cancelled", 100)
 	c.Check([]bool{passes(large), passes(small), passes(cancelled)}, check.DeepEquals, []bool{false, false, false})
 	cancelled.Spec.Cancel = true
-	c.Check(passes(cancelled), check.Equals, true)
+	stopped, admitted := g.enter(cancelled)
+	c.Assert(admitted, check.Equals, true)
+	stopped()
 	ended()
 	c.Check([]bool{passes(small), passes(large), passes(small)}, check.DeepEquals, []bool{false, true, true})
-	c.Check(called, check.DeepEquals, []string{"large", "small"})
+	c.Check(called, check.DeepEquals, []string{"large", "large", "small"})
+
+	// After a restart, a new set leaves its room to one that is under way.
+	g = newGate(Dependencies{Team: true, Enqueue: func(string) {}})
+	g.expect(newSet("resumed", 100))
+	c.Check(passes(large), check.Equals, false)
+	g.leave("resumed")
+	c.Check(passes(large), check.Equals, true)
 }

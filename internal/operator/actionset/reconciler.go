@@ -102,7 +102,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if r.Draining && !isUnderWay(set) {
 		return reconcile.Result{}, nil
 	}
-	if err := r.recovery.restoreQueue(ctx); err != nil {
+	if err := r.recovery.restoreQueue(ctx, r.gate); err != nil {
 		return reconcile.Result{}, err
 	}
 	ended, admitted := r.gate.enter(set)

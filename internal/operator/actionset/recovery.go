@@ -51,7 +51,7 @@ func newRecovery(deps Dependencies) *recovery {
 
 // restoreQueue fills the queue from the cache, once. That comes before the
 // first run starts, so that no run overtakes one that resumes later.
-func (r *recovery) restoreQueue(ctx context.Context) error {
+func (r *recovery) restoreQueue(ctx context.Context, gate *gate) error {
 	if r.restored {
 		return nil
 	}
@@ -65,8 +65,14 @@ func (r *recovery) restoreQueue(ctx context.Context) error {
 	defer r.confirming.Release(1)
 	var sets []*v1alpha1.ActionSet
 	for i := range list.Items {
+		set := &list.Items[i]
+		if r.team && isUnderWay(set) {
+			gate.expect(set)
+			// It may have been held before, and so not come to the gate by itself.
+			r.enqueue(set.Name)
+		}
 		// A run of another namespace may have had the locks confirmed, which is more recent than the cache.
-		if set := &list.Items[i]; !r.confirmed || !engine.NeedsLocks(set) {
+		if !r.confirmed || !engine.NeedsLocks(set) {
 			sets = append(sets, set)
 		}
 	}

@@ -32,7 +32,7 @@ func (*Inventory) Concerns(set *cr.ActionSet, _ int, status *cr.ActionStatus) bo
 func (inv *Inventory) End(
 	ctx context.Context, action engine.ActionRef, result engine.ActionResult,
 ) (*cr.Recorded, error) {
-	if inv.await(ctx) != nil {
+	if inv.awaitUnlessFull(ctx) != nil {
 		return nil, ctx.Err()
 	}
 	ended := ending{ActionRef: action, ActionResult: result, custody: davit.CustodyMade, time: inv.Now()}

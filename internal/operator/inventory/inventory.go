@@ -56,6 +56,9 @@ type state struct {
 // ErrLoading says that the cache is still being filled.
 var ErrLoading = errors.New("the Backups are being read")
 
+// ErrFull is an ErrLoading that lasts until a team has deleted some of its objects.
+var ErrFull = fmt.Errorf("%w, and do not fit", ErrLoading)
+
 // SetReady says that the cache is filled.
 func (inv *Inventory) SetReady(installation string) {
 	inv.state.Store(&state{installation: installation})
@@ -74,9 +77,18 @@ func (inv *Inventory) Err() error {
 
 // await is Err once the cache is filled, or cannot be.
 func (inv *Inventory) await(ctx context.Context) error {
+	return inv.awaitWhile(ctx, func(err error) bool { return errors.Is(err, ErrLoading) })
+}
+
+// awaitUnlessFull is for work that can be left for later, and meanwhile holds locks.
+func (inv *Inventory) awaitUnlessFull(ctx context.Context) error {
+	return inv.awaitWhile(ctx, func(err error) bool { return errors.Is(err, ErrLoading) && !errors.Is(err, ErrFull) })
+}
+
+func (inv *Inventory) awaitWhile(ctx context.Context, isPassing func(error) bool) error {
 	const pause = 50 * time.Millisecond
 	err := wait.PollUntilContextCancel(ctx, pause, true, func(context.Context) (bool, error) {
-		return !errors.Is(inv.Err(), ErrLoading), nil
+		return !isPassing(inv.Err()), nil
 	})
 	return cmp.Or(err, inv.Err())
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
@@ -18,6 +19,7 @@ import (
 	"github.com/davit/davit/internal/base/access"
 	"github.com/davit/davit/internal/base/claim"
 	"github.com/davit/davit/internal/base/logging"
+	"github.com/davit/davit/internal/operator/actionset"
 )
 
 // Enrolment says which namespaces are teams'. The zero value enrols none.
@@ -71,6 +73,8 @@ type Tenancy struct {
 
 	mu      sync.Mutex
 	tenants map[string]*tenant
+	// strays are being deleted, and are not known to have been served. Each has what ends the wait for it.
+	strays  map[string]context.CancelFunc
 	tending sync.WaitGroup
 	// claiming bounds the requests of a start with many namespaces.
 	claiming *semaphore.Weighted
@@ -81,6 +85,7 @@ const concurrentClaims = 16
 // Run returns once ctx has ended, and nothing acts any more.
 func (t *Tenancy) Run(ctx context.Context) {
 	t.tenants = map[string]*tenant{}
+	t.strays = map[string]context.CancelFunc{}
 	t.claiming = semaphore.NewWeighted(concurrentClaims)
 	defer t.tending.Wait()
 	// An earlier leader may have left runs in a namespace that is not enrolled any more.
@@ -151,6 +156,30 @@ func (t *Tenancy) see(ctx context.Context, name string, now standing, wasClaimed
 		fresh := newTenant(t, name, now)
 		t.tenants[name] = fresh
 		t.tending.Go(func() { fresh.tend(ctx) })
+	case now == terminatingUnenrolled && t.strays[name] == nil:
+		waiting, cancel := context.WithCancel(ctx)
+		t.strays[name] = cancel
+		t.tending.Go(func() { t.releaseStray(waiting, name) })
+	}
+	if cancel := t.strays[name]; cancel != nil && now == gone {
+		cancel()
+		delete(t.strays, name)
+	}
+}
+
+// strayGrace is ample for an operator that serves a namespace to end its runs.
+const strayGrace = 2 * time.Minute
+
+// releaseStray lets a namespace go that nobody serves any more. Its claim went with it, and may have been ours.
+func (t *Tenancy) releaseStray(ctx context.Context, name string) {
+	if access.Sleep(ctx, strayGrace) != nil {
+		return
+	}
+	_, err := access.Retry(ctx, func() (struct{}, error) {
+		return struct{}{}, actionset.ReleaseAll(ctx, t.Metadata, name)
+	})
+	if err != nil && ctx.Err() == nil {
+		t.Log.WithField(logging.FieldTeam, name).WithError(err).Warn(releaseFailed)
 	}
 }
 

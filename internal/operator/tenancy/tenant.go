@@ -147,13 +147,15 @@ func (t *tenant) runTeam(ctx context.Context, draining bool) {
 	}
 }
 
+const releaseFailed = "Could not remove the finalizers in a namespace that is being deleted"
+
 // release returns only when ctx ends, which it does when the namespace is gone.
 func (t *tenant) release(ctx context.Context) {
 	t.markTried()
 	t.Left(t.name)
 	for ctx.Err() == nil {
 		if err := actionset.ReleaseAll(ctx, t.Metadata, t.name); err != nil && ctx.Err() == nil {
-			t.log.WithError(err).Warn("Could not remove the finalizers in a namespace that is being deleted")
+			t.log.WithError(err).Warn(releaseFailed)
 		}
 		_ = access.Sleep(ctx, releasePause) // The loop's condition sees to ctx.
 	}

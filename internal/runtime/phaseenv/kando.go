@@ -12,6 +12,8 @@ type KandoUse struct {
 	Transfers bool
 	// Pulls says that they may read. A push needs only public keys, so one that only pushes gets no secret key.
 	Pulls bool
+	// Rebuilds says that they push with a Profile made from its parts, which has neither the key nor the lock.
+	Rebuilds bool
 }
 
 func (e *Env) profile() *param.Profile {

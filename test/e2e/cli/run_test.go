@@ -31,7 +31,7 @@ func (s *Suite) TestBackupIsFollowedShownAndRestored(c *check.C) {
 	start(c, s.command(s.davit, strings.Fields(suggested+" --yes")...)).exits(c, 0).says(c, `^load \| loaded a=b$`).hides(c, "Restore with")
 
 	s.op.Set(c, "first").WaitClean(c)
-	logs := s.start(c, "logs first").exits(c, 0).printsOnly(c, "hello red\nsaving\n{\"key\":\"word\",\"value\":\"a=b\"}\nunlocked\n")
+	logs := s.start(c, "logs first").exits(c, 0).printsOnly(c, "hello red\nsaving\nword = a=b\nunlocked\n")
 	c.Check(logs.stderr.String(), check.Equals, "")
 	s.start(c, "logs actionset/first --phase unlock --prefix -f").exits(c, 0).printsOnly(c, "[unlock app/app] unlocked\n")
 	s.start(c, "logs first --phase greet -o json").exits(c, 0).prints(c, `"phase": "greet"`, `"text": "hello \\u001b`).hides(c, "\x1b")
@@ -162,8 +162,8 @@ func (s *Suite) TestWithRightsOnSetsAlone(c *check.C) {
 	_, kubeconfig := s.identity(c, s.op.Namespace, `[{apiGroups: [cr.kanister.io], resources: [actionsets], verbs: [create, get]}]`)
 	line := " --kubeconfig " + kubeconfig
 	s.start(c, "run notes flaky ns/${TARGET} --option gate=none --name blind"+line).exits(c, 1).
-		says(c, `^first: complete`, `^second: failed`, `log could not be read`, `last lines of output:\ndisk is full`)
-	s.start(c, "logs blind"+line).exits(c, 1).printsOnly(c, "disk is full\n").says(c, "at most a tail")
+		says(c, `^first: complete`, `^second: failed`, `output may be missing: logpages`, `last lines of output:\ndisk is full`)
+	s.start(c, "logs blind"+line).exits(c, 1).printsOnly(c, "disk is full\n").says(c, "at most a part of the output")
 }
 
 // The name puts it last, since it restarts the operator.
@@ -177,6 +177,6 @@ func (s *Suite) TestZOutputAcrossRestartsOfTheOperator(c *check.C) {
 	s.op.Shell(c, "app", "touch /tmp/back")
 	run.exits(c, 0).says(c, `^wait \| waiting$`, `^wait \| released$`, `^wait: complete`)
 
-	s.start(c, "logs before").exits(c, 0).printsOnly(c, "disk is full\n").says(c, "only a tail of the output is left")
-	s.start(c, "logs across").exits(c, 0).prints(c, `released\n\z`).says(c, "only a tail of the output is left")
+	s.start(c, "logs before").exits(c, 0).printsOnly(c, "fine\ndisk is full\n")
+	s.start(c, "logs across").exits(c, 0).printsOnly(c, "waiting\nreleased\n")
 }

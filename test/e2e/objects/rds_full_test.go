@@ -91,6 +91,7 @@ type dumps struct {
 	*Suite
 	image   string
 	store   teststore.Objects
+	where   location.Profile
 	profile e2e.Edit
 }
 
@@ -99,7 +100,7 @@ func (s *Suite) startDumps(c *check.C, store *teststore.Server) dumps {
 	profile := store.Profile()
 	profile.Location.Region = "us-east-1"
 	d := dumps{
-		Suite: s, store: store.Direct(c, profile),
+		Suite: s, store: store.Direct(c, profile), where: profile,
 		profile: s.op.Action(c, `{profile: {name: store, namespace: "${NAMESPACE}"}, secrets: {db: {name: login, namespace: "${TARGET}"}}}`),
 		image: s.op.Image(c, e2e.ImageSpec{
 			Root: e2e.DebianRoot(c, "postgresql-15"), User: "postgres", Env: []string{"PATH=/usr/lib/postgresql/15/bin:/usr/local/bin:/usr/bin:/bin", "PGDATA=/tmp/data"},
@@ -184,4 +185,14 @@ func (s *Suite) TestRDSDumpAcrossRestarts(c *check.C) {
 	for _, set := range []*e2e.Set{inPod, inAWS, cancelled, load} {
 		set.WaitClean(c)
 	}
+	d.checkWithAKey(c, want)
+}
+
+func (d dumps) checkWithAKey(c *check.C, want string) {
+	d.op.Apply(c, teststore.KeyedManifest(d.op.Namespace, "store", d.where, teststore.NewKeys(c)))
+	backupID := fmt.Sprint(outputOf(c, d.export(c, ""))["backupID"])
+	c.Check(string(d.store.Read(c, "source/"+backupID)[:18]), check.Equals, "age-encryption.org")
+	d.sql(c, "destination", "postgres", `drop database "`+oddName+`"`)
+	d.load(c, backupID).WaitComplete(c)
+	c.Check(d.sql(c, "destination", oddName, checksum), check.Equals, want)
 }

@@ -54,6 +54,12 @@ func (s *Suite) TestTheKeyShowsNowhere(c *check.C) {
 	matches(c, log, "KANDO_KEY=")
 	seen = append(seen, log, e2e.YAML(set.ActionSet), e2e.YAML(set.Events(c)))
 
+	c.Log("a container's own kando gets no Profile that has lost its key")
+	const rebuilt = "kando location push --profile '{{ toJson .Profile.Credential }}' --path b -"
+	refused := s.op.Run(c, "phases: ["+e2e.ExecPhase("push", "app", rebuilt)+"]",
+		s.op.Action(c, `profile: {name: hidden, namespace: "${NAMESPACE}"}`))
+	matches(c, refused.WaitFailed(c).Status.Error.Message, "it pushes with parts of the Profile")
+
 	c.Log("bundles are encrypted, and davit opens them")
 	store.CheckSecret(c, "planted", "kind: Pod")
 	folder := filepath.Join(c.MkDir(), "bundle")
@@ -187,6 +193,8 @@ func (s *Suite) TestTheChartNeedsAKeyAndLosesNone(c *check.C) {
 	teststore.NoError(c, helm(withKeys(first)))
 	c.Check(helm(""), check.ErrorMatches, "(?s).*the Profile has a key, and these values have none.*")
 	c.Check(helm(withKeys(teststore.NewKeys(c))), check.ErrorMatches, "(?s).*lacks a key.*")
+	c.Check(helm("encryption: {none: true}"), check.ErrorMatches, "(?s).*the Profile has a key.*")
+	c.Check(helm("encryption: {existingSecret: another}"), check.ErrorMatches, "(?s).*lacks a key.*")
 	teststore.NoError(c, helm(withKeys(both)))
 	teststore.NoError(c, helm("encryption: {existingSecret: default-profile-key}\nlock: 30d"))
 	kit := filepath.Join(c.MkDir(), "kit")

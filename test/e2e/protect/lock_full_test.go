@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"gopkg.in/check.v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -79,6 +80,9 @@ func (s *Suite) TestALockedBackupOutlivesAWipe(c *check.C) {
 	store := s.newStore(c, "wiped", "--lock", "1d")
 	s.backUp(c, "wiped", store.name)
 	s.davit(c, 0, "backups pin wiped")
+	const recoverBefore = "recover %s --embedded --written-before %s"
+	matches(c, s.davit(c, 0, recoverBefore, store.kit, time.Now().Add(time.Hour).Format(time.RFC3339)), "Backups: 1")
+	matches(c, s.davit(c, 0, recoverBefore, store.kit, time.Now().Add(-time.Hour).Format(time.RFC3339)), "has no backup")
 	s.davit(c, 0, "doctor --profile wiped")
 	s.minio.Wipe(c, store.name)
 	matches(c, s.davit(c, 0, "backups verify wiped --read"), "wiped intact")
