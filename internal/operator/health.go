@@ -6,10 +6,13 @@ import (
 	"net"
 	"net/http"
 	"net/http/pprof"
+	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/davit/davit/internal/base/version"
@@ -40,7 +43,7 @@ func (o *operator) serveHealth(ctx context.Context) (*health, error) {
 			_, _ = fmt.Fprintf(w, `{"alive":true,"version":%q}`, version.Version)
 		})
 	}
-	mux.Handle("/metrics", promhttp.HandlerFor(ctrlmetrics.Registry, promhttp.HandlerOpts{}))
+	mux.Handle("/metrics", promhttp.HandlerFor(prometheus.GathererFunc(gather), promhttp.HandlerOpts{}))
 	if o.Profiling {
 		mux.HandleFunc("/debug/pprof/", pprof.Index)
 		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
@@ -50,3 +53,18 @@ func (o *operator) serveHealth(ctx context.Context) (*health, error) {
 }
 
 func (h *health) close() { _ = h.server.Close() }
+
+// gather leaves the label team off the operator's own series. Prometheus takes an empty label for none, but a
+// script that reads the text does not.
+func gather() ([]*dto.MetricFamily, error) {
+	families, err := ctrlmetrics.Registry.Gather()
+	for _, family := range families {
+		for _, series := range family.GetMetric() {
+			// The registry shares the labels with the series itself.
+			series.Label = slices.DeleteFunc(slices.Clone(series.GetLabel()), func(label *dto.LabelPair) bool {
+				return label.GetName() == "team" && label.GetValue() == ""
+			})
+		}
+	}
+	return families, err
+}

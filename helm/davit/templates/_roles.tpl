@@ -15,6 +15,7 @@
 {{- end }}
 {{- if eq (toString .Values.rbac.allNamespaces) "true" }}
 {{ include "davit.phaseRules" . }}
+{{ include "davit.allObjectsRules" . }}
 {{- end }}
 {{- with .Values.rbac.extraClusterRules }}
 {{ toYaml . }}

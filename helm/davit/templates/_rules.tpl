@@ -150,6 +150,45 @@
 - apiGroups: [cr.kanister.io]
   resources: [blueprints]
   verbs: [get]
+- apiGroups: [*]
+  resources: [*]
+  verbs: [get, list]
+- apiGroups: [""]
+  resources: [configmaps, persistentvolumeclaims, pods, replicationcontrollers, secrets, serviceaccounts, services]
+  verbs: [create, update, patch]
+- apiGroups: [apps]
+  resources: [daemonsets, deployments, replicasets, statefulsets]
+  verbs: [create, update, patch]
+- apiGroups: [autoscaling]
+  resources: [horizontalpodautoscalers]
+  verbs: [create, update, patch]
+- apiGroups: [batch]
+  resources: [cronjobs, jobs]
+  verbs: [create, update, patch]
+- apiGroups: [networking.k8s.io]
+  resources: [ingresses, networkpolicies]
+  verbs: [create, update, patch]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [create, update, patch]
+- apiGroups: [cr.kanister.io]
+  resources: [blueprints, profiles]
+  verbs: [create, update, patch]
+{{- end -}}
+
+{{- define "davit.teamClusterRules" -}}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  verbs: [get]
+{{- end -}}
+
+{{- define "davit.allObjectsRules" -}}
+- apiGroups: [*]
+  resources: [*]
+  verbs: [get, list, create, update, patch]
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [roles, clusterroles]
+  verbs: [bind, escalate]
 {{- end -}}
 
 {{- define "davit.viewRules" -}}

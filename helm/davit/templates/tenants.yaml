@@ -18,6 +18,7 @@
 {{- $account := dict "name" "davit" "namespace" . }}
 {{- $role := printf "%s:team" (include "davit.sharedName" $) }}
 {{- include "davit.grant" (dict "root" $ "name" $role "namespace" . "rules" $accountRules "account" $account) }}
+{{- include "davit.grant" (dict "root" $ "name" (printf "%s:%s" $role .) "rules" (include "davit.teamClusterRules" $) "account" $account) }}
 {{- /* The team, or another release, may have made the account. */}}
 {{- $existing := dig "metadata" dict (lookup "v1" "ServiceAccount" . "davit") }}
 {{- $release := dig "annotations" "meta.helm.sh/release-name" "" $existing }}

@@ -50,10 +50,15 @@ func (*RBACSuite) TestTheOperatorMayApplyExactlyItsOwnCRDs(c *check.C) {
 	c.Check(slices.Sorted(slices.Values(rbac.CRDs.Rules[0].Names)), check.DeepEquals, names)
 }
 
-func (*RBACSuite) TestNoRuleHasAWildcard(c *check.C) {
+// A namespace's objects can be of any kind. A team's account may only read them all.
+func (*RBACSuite) TestOnlyTheRulesForObjectsHaveAWildcard(c *check.C) {
 	for _, role := range rbac.Roles {
 		for _, rule := range role.Rules {
 			words := slices.Concat(rule.Groups, rule.Resources, rule.Verbs)
+			onlyReads := slices.Equal(rule.Verbs, []string{"get", "list"})
+			if role.Template == "davit.allObjectsRules" || (role.Template == "davit.teamAccountRules" && onlyReads) {
+				words = rule.Verbs
+			}
 			c.Check(slices.Contains(words, "*"), check.Equals, false, check.Commentf("%s: %v", role.Template, rule))
 		}
 	}

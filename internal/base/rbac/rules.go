@@ -71,6 +71,9 @@ var Serving = Role{
 	},
 }
 
+// restore has the verbs with which RestoreObjects writes.
+const restore = "create update patch"
+
 // Roles lists every role of the chart, in the order of the manual.
 var Roles = []Role{
 	Phases,
@@ -79,12 +82,29 @@ var Roles = []Role{
 	Serving,
 	{Template: "davit.enrolmentRules", Where: "Cluster, with `tenants`", Rules: []Rule{
 		allow(core, "namespaces", "get list watch"),
-		allow(coordination, "leases", "get list").on(LeaseName),
+		// A namespace that leaves the list loses its Role before the operator has given up its claim.
+		allow(coordination, "leases", "get list update delete").on(LeaseName),
 		// A namespace that is being deleted loses its Roles before its sets have lost their finalizers.
 		allow(kanister, "actionsets", "get list patch"),
 	}},
 	{Template: "davit.teamAccountRules", Where: "A team's account, besides the first rows", Rules: []Rule{
 		allow(kanister, "blueprints", "get"),
+		// The rest are for a namespace's objects. Whoever has the role edit can act as the account, so it writes no more.
+		allow("*", "*", "get list"),
+		allow(core, "configmaps persistentvolumeclaims pods replicationcontrollers secrets serviceaccounts services", restore),
+		allow(apps, "daemonsets deployments replicasets statefulsets", restore),
+		allow("autoscaling", "horizontalpodautoscalers", restore),
+		allow("batch", "cronjobs jobs", restore),
+		allow("networking.k8s.io", "ingresses networkpolicies", restore),
+		allow("policy", "poddisruptionbudgets", restore),
+		allow(kanister, "blueprints profiles", restore),
+	}},
+	{Template: "davit.teamClusterRules", Where: "A team's account, in the cluster", Rules: []Rule{
+		allow("apiextensions.k8s.io", "customresourcedefinitions", "get"),
+	}},
+	{Template: "davit.allObjectsRules", Where: "Cluster, with `rbac.allNamespaces`", Rules: []Rule{
+		allow("*", "*", "get list create update patch"),
+		allow("rbac.authorization.k8s.io", "roles clusterroles", "bind escalate"),
 	}},
 	{Template: "davit.viewRules", Where: "`view`, `edit` and `admin`, with `tenants`", Rules: []Rule{
 		allow(kanister, "actionsets blueprints profiles", "get list watch"),

@@ -2,6 +2,7 @@
 package catalog
 
 import (
+	"github.com/davit/davit/internal/functions/archive"
 	"github.com/davit/davit/internal/functions/backups"
 	"github.com/davit/davit/internal/functions/csi"
 	"github.com/davit/davit/internal/functions/diagnostics"
@@ -20,6 +21,7 @@ func All() function.Catalog {
 		// One family to a line.
 		diagnostics.CollectObjects, diagnostics.CollectLogs, diagnostics.CollectExec, diagnostics.CollectNodes, diagnostics.CollectNetwork, diagnostics.ExportDiagnostics,
 		location.Delete,
+		archive.Backup, archive.Restore,
 		backups.VerifyObjects, restic.VerifySnapshots, backups.Open,
 		backups.CopyObjects, restic.CopySnapshots, backups.DeleteObjects, restic.DeleteSnapshots,
 		restic.BackupData, restic.BackupDataAll, restic.CopyVolumeData, restic.RestoreData, restic.RestoreDataAll,

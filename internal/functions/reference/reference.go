@@ -40,6 +40,7 @@ func Families() []Family {
 		objects,
 		volumes,
 		locations,
+		archives,
 		listedBackups,
 		snapshots,
 		amazonRDS,

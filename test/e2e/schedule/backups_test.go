@@ -90,7 +90,7 @@ func (s *ScheduleSuite) TestOneChangedByteIsRefusedAndFound(c *check.C) {
 	c.Assert(b.Spec.Receipts, check.HasLen, 1)
 	c.Check(b.Spec.Receipts[0].SHA256, check.Equals, fmt.Sprintf("%x", sha256.Sum256([]byte("the first rows\n"))))
 	c.Check(s.op.Kubectl(c, "get", "backups.davit.dev", b.Name, "-n", s.op.Namespace), check.Matches,
-		`NAME +TARGET +AGE +SIZE +PROOF +STATE\n\S+ +\S+ +\S+ +15 +Available\n`)
+		`NAME +TARGET +AGE +SIZE +PROOF +STATE +ENCRYPTION\n\S+ +\S+ +\S+ +15 +Available +None\n`)
 	awaitPaths(c, a.objects, dumpOf(set), backup.RecordPath(b))
 	s.davit(c, 0, "restore --yes "+b.Name)
 	c.Check(a.restored(c), check.Equals, "the first rows")

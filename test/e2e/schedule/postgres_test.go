@@ -76,7 +76,7 @@ func (s *ScheduleSuite) TestPostgres(c *check.C) {
 	shop.trigger(c, "--drill").WaitComplete(c)
 	status := shop.await(c, "the proof", func(status davit.ScheduleStatus) bool { return status.LastProvenRestore != nil })
 	c.Check(status.LastProvenRestore.ActionSet, check.Equals, fourth.Name)
-	c.Check(s.davit(c, 0, "backups --schedule shop"), check.Matches, `NAME.*\n`+fourth.Name+` .* [\d.]+ MiB +restored in .*\n`+third.Name+` .* none *\n`)
+	c.Check(s.davit(c, 0, "backups --schedule shop"), check.Matches, `NAME.*\n`+fourth.Name+` .* [\d.]+ MiB +no +restored in .*\n`+third.Name+` .* none *\n`)
 	shop.awaitMetric(c, "proof_age_seconds", "")
 	shop.awaitMetric(c, "backup_age_seconds", "")
 

@@ -100,6 +100,8 @@ const (
 	ReasonNoReceipts Reason = "NoReceipts"
 	// ReasonOwnerChanged means that a restore by another user than root could not give files their owners.
 	ReasonOwnerChanged Reason = "OwnerChanged"
+	// ReasonObjectsLeftOut means that a restore of objects has not made all of them as they were saved.
+	ReasonObjectsLeftOut Reason = "ObjectsLeftOut"
 	// ReasonLeftBehind means that something could not be removed.
 	ReasonLeftBehind Reason = "LeftBehind"
 	// ReasonDiagnosticsIncomplete means that a bundle lacks a part, or was not sealed.

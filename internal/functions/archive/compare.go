@@ -1,0 +1,111 @@
+package archive
+
+import (
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/davit/davit/internal/base/access"
+)
+
+// isSame reports whether a live object is the saved one. It may have more labels and annotations.
+func isSame(k kind, saved, live *unstructured.Unstructured) bool {
+	live = live.DeepCopy()
+	clean(k, live)
+	hasAll := func(of, wanted map[string]string) bool {
+		return maps.Equal(of, with(of, wanted))
+	}
+	content := func(object *unstructured.Unstructured) fields {
+		rest := maps.Clone(object.Object)
+		delete(rest, "metadata")
+		return rest
+	}
+	return hasAll(live.GetLabels(), saved.GetLabels()) && hasAll(live.GetAnnotations(), saved.GetAnnotations()) &&
+		reflect.DeepEqual(content(saved), content(live))
+}
+
+// with returns the entries of both maps. Those of the second count for more.
+func with(first, second map[string]string) map[string]string {
+	if len(second) == 0 {
+		return first
+	}
+	both := map[string]string{}
+	maps.Copy(both, first)
+	maps.Copy(both, second)
+	return both
+}
+
+// policyFor says what to do with a live object that differs. A claim stands for data, and is never replaced.
+func (r *restorer) policyFor(k kind) string {
+	if k.folder() == "persistentvolumeclaims" {
+		return keep
+	}
+	return r.existing
+}
+
+// replacement returns the update that makes a live object the saved one, or nil if it is that already.
+// The API server judges, since it fills in defaults that another cluster had not.
+func (r *restorer) replacement(
+	ctx context.Context, k kind, saved, live *unstructured.Unstructured,
+) (*unstructured.Unstructured, error) {
+	if isSame(k, saved, live) {
+		return nil, nil
+	}
+	update := saved.DeepCopy()
+	update.SetResourceVersion(live.GetResourceVersion())
+	update.SetFinalizers(live.GetFinalizers())
+	update.SetOwnerReferences(live.GetOwnerReferences())
+	update.SetManagedFields(nil)
+	// Without the subresource status, an update would wipe it.
+	if status, has := live.Object["status"]; has {
+		update.Object["status"] = status
+	}
+	outcome, err := access.Retry(ctx, func() (*unstructured.Unstructured, error) {
+		options := metav1.UpdateOptions{FieldManager: fieldManager, DryRun: []string{metav1.DryRunAll}}
+		return r.client(k).Update(ctx, update, options)
+	})
+	switch {
+	case err != nil && (r.policyFor(k) != replace || apierrors.IsConflict(err)):
+		// It differs, and only one who replaces it needs to know that this fails.
+		return update, ctx.Err()
+	case err != nil:
+		return nil, access.Explain(err, k.right("update", r.to), saved.GetName())
+	}
+	clean(k, outcome)
+	if isSame(k, outcome, live) {
+		return nil, nil
+	}
+	return update, nil
+}
+
+// isMerged reports whether the cluster makes an object by itself, so that a live one only gains what it lacks.
+func isMerged(k kind, saved *unstructured.Unstructured) bool {
+	return k.is(namespaces) || (k.folder() == "serviceaccounts" && saved.GetName() == "default")
+}
+
+// merged returns nil if the live object lacks nothing.
+func merged(saved, live *unstructured.Unstructured) *unstructured.Unstructured {
+	update := live.DeepCopy()
+	update.SetLabels(with(saved.GetLabels(), live.GetLabels()))
+	update.SetAnnotations(with(saved.GetAnnotations(), live.GetAnnotations()))
+	for _, secret := range items(saved.Object, "imagePullSecrets") {
+		has := func(other fields) bool { return other["name"] == secret["name"] }
+		if !slices.ContainsFunc(items(update.Object, "imagePullSecrets"), has) {
+			list, _ := update.Object["imagePullSecrets"].([]any)
+			update.Object["imagePullSecrets"] = append(list, secret)
+		}
+	}
+	const mountsToken = "automountServiceAccountToken"
+	if mounts, isSet := saved.Object[mountsToken]; isSet && update.Object[mountsToken] == nil {
+		update.Object[mountsToken] = mounts
+	}
+	if reflect.DeepEqual(update.Object, live.Object) {
+		return nil
+	}
+	return update
+}
