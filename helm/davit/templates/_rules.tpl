@@ -150,8 +150,8 @@
 - apiGroups: [cr.kanister.io]
   resources: [blueprints]
   verbs: [get]
-- apiGroups: [*]
-  resources: [*]
+- apiGroups: ["*"]
+  resources: ["*"]
   verbs: [get, list]
 - apiGroups: [""]
   resources: [configmaps, persistentvolumeclaims, pods, replicationcontrollers, secrets, serviceaccounts, services]
@@ -183,8 +183,8 @@
 {{- end -}}
 
 {{- define "davit.allObjectsRules" -}}
-- apiGroups: [*]
-  resources: [*]
+- apiGroups: ["*"]
+  resources: ["*"]
   verbs: [get, list, create, update, patch]
 - apiGroups: [rbac.authorization.k8s.io]
   resources: [roles, clusterroles]

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"fmt"
 	"os/exec"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -137,8 +138,8 @@ func (s *Suite) TestAnApplicationComesBack(c *check.C) {
 	s.store.Write(c, path, whole)
 
 	c.Log("after the loss of the namespace and the CRD, with the operator killed")
-	s.davit(c, 0, "restore shop --yes --force --detach --name back")
-	back := s.op.Set(c, "back")
+	created := s.davit(c, 0, "restore shop --yes --force --detach -o name")
+	back := s.op.Set(c, regexp.MustCompile(`actionset.cr.kanister.io/(\S+)`).FindStringSubmatch(created)[1])
 	back.Await(c, "the plan", func() bool { return strings.Contains(e2e.YAML(back.Status), "planned") })
 	s.op.Kill(c)
 	c.Check(back.WaitComplete(c).Phase("restore").Warnings, check.HasLen, 0)

@@ -35,12 +35,15 @@ subjects: [{kind: User, name: only-create}]`)
 	run := func(user string) (map[string]string, error) {
 		config := rest.CopyConfig(s.op.REST)
 		config.Impersonate.UserName = user
+		cluster, err := kubeclient.New(config, s.op.Namespace)
+		c.Assert(err, check.IsNil)
+		cluster.Client = s.op.Clientset
 		env := &phaseenv.Env{
-			Cluster: &kubeclient.Cluster{REST: config, Client: s.op.Clientset}, Masker: redact.New(),
+			Cluster: cluster, Masker: redact.New(),
 			LogOutput: io.Discard, LogFields: func() map[string]string { return nil },
 		}
 		e := supervise.New(user, supervise.Target{Namespace: s.op.Target, Pod: "busybox"})
-		err := e.Start(context.Background(), supervise.Options{Env: env, Outputs: true, Save: func(context.Context) error { return nil }},
+		err = e.Start(context.Background(), supervise.Options{Env: env, Outputs: true, Save: func(context.Context) error { return nil }},
 			supervise.Command{Args: []string{"sh", "-c", "yes | head -c 5000000; " + e2e.Marker("k", "v")}})
 		c.Check(e.Clean(context.Background(), env), check.IsNil)
 		return e.Output().Outputs, err

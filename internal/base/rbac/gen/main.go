@@ -7,6 +7,8 @@ import (
 	"log"
 	"os"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/davit/davit/internal/base/rbac"
@@ -61,7 +63,10 @@ func templates() string {
 func yamlList(items []string) string {
 	var words []string
 	for _, item := range items {
-		words = append(words, cmp.Or(item, `""`))
+		if item == "" || item == "*" {
+			item = strconv.Quote(item)
+		}
+		words = append(words, item)
 	}
 	return "[" + strings.Join(words, ", ") + "]"
 }
@@ -81,6 +86,9 @@ func table() string {
 }
 
 func resourcesOf(rule rbac.Rule) string {
+	if slices.Contains(rule.Resources, "*") {
+		return "All"
+	}
 	var groups []string
 	for _, group := range rule.Groups {
 		groups = append(groups, cmp.Or(group, "core"))
