@@ -46,7 +46,8 @@ func definitionsNamed(name string) Definitions {
 func (*CatalogueSuite) TestARecordKeepsTheBlueprintOfItsDay(c *check.C) {
 	folder, keys, b := c.MkDir(), rotated(c, crypt.Keys{}), imported(c, formatTwo, home)
 	b.Status.Record.Path = ""
-	c.Assert(storeIn(c, folder, keys).WriteRecord(context.Background(), b, "", definitionsNamed("<first>")), check.IsNil)
+	c.Assert(storeIn(c, folder, keys).WriteRecord(context.Background(), b, "",
+		definitionsNamed("<first>")), check.IsNil)
 	b.Status.Record = davit.CatalogueRecord{Path: RecordPath(b), Recipient: keys.Recipient()}
 	b.Labels[davit.PinnedLabel] = "true"
 	later := storeIn(c, folder, rotated(c, keys))
@@ -82,7 +83,8 @@ func (*CatalogueSuite) TestOnlyASignedRecordGivesABlueprint(c *check.C) {
 	} {
 		folder := c.MkDir()
 		writer := storeIn(c, folder, tc.writer)
-		_, err := writer.Write(context.Background(), writer.Store, Folder+"/a.json", bytes.NewReader(tc.content), time.Time{})
+		_, err := writer.Write(context.Background(), writer.Store, Folder+"/a.json",
+			bytes.NewReader(tc.content), time.Time{})
 		c.Assert(err, check.IsNil)
 		found := onlyRecord(c, storeIn(c, folder, tc.reader))
 		c.Check(found.Err, check.Equals, tc.want, check.Commentf("%s", tc.about))
@@ -158,7 +160,8 @@ func (*CatalogueSuite) TestTheArtifactsOfACopyLeadToIt(c *check.C) {
 			Location:  &cr.Location{Bucket: "near", Prefix: "p"},
 			Artifacts: map[string]cr.Artifact{"a": {KeyValue: map[string]string{"k": value}}},
 			Receipts: []cr.Receipt{
-				{Bucket: "near", Key: "p/volumes/shop/data", Snapshot: from}, {Bucket: "near", Key: "p/near/dump-aaaaaaaa"},
+				{Bucket: "near", Key: "p/volumes/shop/data", Snapshot: from},
+				{Bucket: "near", Key: "p/near/dump-aaaaaaaa"},
 			},
 		}}
 		c.Check(artifactsOfCopy(original, copied)["a"].KeyValue["k"], check.Equals, want)

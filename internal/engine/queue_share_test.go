@@ -62,6 +62,7 @@ func (*QueueSuite) TestForgedTurnsTakeOnlyTheirTeamsShare(c *check.C) {
 	c.Check(q.waitOf(joinAs(q, "b", 1, "statefulsets/b/db")), check.IsNil)
 	c.Check(q.waitOf(joinAs(q, "own", 2, "namespaces/b")), check.IsNil)
 	// The operator's sets do take turns with a team's, in that team's namespace.
-	c.Check(q.waitOf(joinAs(q, "own", 3, "statefulsets/a/db")).Message, check.Matches, ".* the ActionSet a/forged holds")
+	c.Check(q.waitOf(joinAs(q, "own", 3, "statefulsets/a/db")).Message, check.Matches,
+		".* the ActionSet a/forged holds")
 	c.Check(q.waitOf(joinAs(q, "own", 4, "statefulsets/b/db")).Message, check.Matches, ".* the ActionSet b/b1 holds")
 }

@@ -62,7 +62,9 @@ func (r recorder) Progress(transfer v1alpha1.Transfer) {
 // Print says where lines come from, and passes them on to the set's log.
 func (r recorder) Print(block runlog.Block) {
 	plan := r.phase.plan
-	block.Place = runlog.Place{Action: r.phase.action.index, Phase: plan.Index, Attempt: r.attempt, PhaseName: plan.Name}
+	block.Place = runlog.Place{
+		Action: r.phase.action.index, Phase: plan.Index, Attempt: r.attempt, PhaseName: plan.Name,
+	}
 	block.Time = time.Now()
 	r.phase.run.store.Print(block)
 }

@@ -44,14 +44,16 @@ func (s *space) newLanes() {
 		Now:       time.Now,
 	}
 	checker := &blueprint.Reconciler{Client: s.mirror, Functions: l.functions, Events: s.events}
+	launches := &schedule.LaunchChecker{Dependencies: deps}
+	stores := &schedule.StoreChecker{Dependencies: deps}
 	s.lanes = lanes{
 		sets:          s.newLane("actionset", s.runner, 1, time.Minute),
 		blueprints:    s.newLane("blueprint", checker, 1, time.Minute),
 		recorder:      s.newLane("recorder", &inventory.Recorder{Inventory: s.inventory}, 1, time.Minute, s.backups),
 		keeper:        s.newLane("backup", &inventory.Keeper{Inventory: s.inventory}, 4, 5*time.Minute, s.backups),
 		scheduler:     s.newLane("schedule", &schedule.Scheduler{Dependencies: deps}, 16, 10*time.Second, s.schedules),
-		launchChecker: s.newLane("launch-check", &schedule.LaunchChecker{Dependencies: deps}, 4, time.Minute, s.schedules),
-		storeChecker:  s.newLane("store-check", &schedule.StoreChecker{Dependencies: deps}, 2, time.Minute, s.schedules),
+		launchChecker: s.newLane("launch-check", launches, 4, time.Minute, s.schedules),
+		storeChecker:  s.newLane("store-check", stores, 2, time.Minute, s.schedules),
 	}
 }
 

@@ -206,7 +206,8 @@ func (s *space) fullnessChanged() {
 		return
 	}
 	problem := fmt.Sprintf("its ActionSets, Blueprints, Schedules and Backups take more than %d MiB of the operator's "+
-		"memory; delete some, or ask an admin to raise the chart value tenants.memoryMiB", s.leader.Teams.MemoryBytes>>20)
+		"memory; delete some, or ask an admin to raise the chart value tenants.memoryMiB",
+		s.leader.Teams.MemoryBytes>>20)
 	s.log.WithField("error", problem).Error("Nothing starts in the namespace")
 	s.Report(problem)
 }

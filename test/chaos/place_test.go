@@ -107,7 +107,9 @@ func (s *place) submit(c *check.C, run Run) *e2e.Set {
 	}
 
 	time.Sleep(run.StartAt)
-	e2e.Eventually(c, "the creation of "+run.Name, func() error { return client.IgnoreAlreadyExists(s.op.Client.Create(ctx, set.ActionSet)) })
+	e2e.Eventually(c, "the creation of "+run.Name, func() error {
+		return client.IgnoreAlreadyExists(s.op.Client.Create(ctx, set.ActionSet))
+	})
 	time.Sleep(run.StopAfter)
 	e2e.Eventually(c, "the end of "+run.Name, func() error {
 		switch run.Stop {
@@ -116,7 +118,8 @@ func (s *place) submit(c *check.C, run Run) *e2e.Set {
 		case Delete:
 			return client.IgnoreNotFound(s.op.Client.Delete(ctx, set.ActionSet))
 		case DeleteForeground:
-			return client.IgnoreNotFound(s.op.Client.Delete(ctx, set.ActionSet, client.PropagationPolicy(metav1.DeletePropagationForeground)))
+			return client.IgnoreNotFound(s.op.Client.Delete(ctx, set.ActionSet,
+				client.PropagationPolicy(metav1.DeletePropagationForeground)))
 		default:
 			return nil
 		}

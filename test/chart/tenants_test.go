@@ -30,11 +30,12 @@ func (s *ChartSuite) TestOnlyTenantsGiveTheRightToImpersonate(c *check.C) {
 }
 
 func (s *ChartSuite) TestASelectorIsTakenInEachUsualForm(c *check.C) {
+	const expressions = `{matchExpressions: [{key: a, operator: In, values: [b, c]}, {key: d, operator: DoesNotExist}]}`
 	for given, want := range map[string]string{
 		`"a=b"`:                     "a=b",
 		`{a: true, b: 1}`:           "a=true,b=1",
 		`{matchLabels: {x.y/z: b}}`: "x.y/z=b",
-		`{matchExpressions: [{key: a, operator: In, values: [b, c]}, {key: d, operator: DoesNotExist}]}`: "a in (b,c),!d",
+		expressions:                 "a in (b,c),!d",
 	} {
 		c.Check(variable(s.pod(c, "tenants: {selector: "+given+"}"), "DAVIT_TENANT_SELECTOR"), check.Equals, want)
 	}

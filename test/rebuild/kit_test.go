@@ -106,7 +106,8 @@ func (*RebuildSuite) TestAKitAndItsBucketAreEnough(c *check.C) {
 	cluster = cluster.Replace(c)
 	far.Resume(c)
 	_, davit = install(c, cluster)
-	c.Check(davit("recover %s", offsiteKit), check.Matches, `(?s).*First: the target statefulset/default/shop does not.*`)
+	c.Check(davit("recover %s", offsiteKit), check.Matches,
+		`(?s).*First: the target statefulset/default/shop does not.*`)
 	app = newShop(c, cluster)
 	davit("restore --latest --yes")
 	c.Check(app.checksums(c), check.Equals, want)

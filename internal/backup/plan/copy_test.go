@@ -65,14 +65,25 @@ func (*ScheduleSuite) TestWhichBackupIsCopiedNext(c *check.C) {
 			next: "b1-copy-1", reason: "CopyFailed",
 		},
 		{about: "one at a time", set: try(newer, cr.StateRunning, 0), reason: "Copying"},
-		{about: "a failure holds up no other", set: try(newer, cr.StateFailed, 0), next: "b1-copy-1", reason: "CopyFailed"},
-		{about: "after its pause", set: try(newer, cr.StateFailed, time.Minute), next: "b2-copy-2", reason: "CopyFailed"},
+		{
+			about: "a failure holds up no other", set: try(newer, cr.StateFailed, 0), next: "b1-copy-1",
+			reason: "CopyFailed",
+		},
+		{
+			about: "after its pause", set: try(newer, cr.StateFailed, time.Minute), next: "b2-copy-2",
+			reason: "CopyFailed",
+		},
 		{about: "the newest has no receipts", more: made(c, 3), next: "b2-copy-1", reason: "NoReceipts"},
 		{about: "an old one has none", more: made(c, 0), next: "b2-copy-1", reason: "Copying"},
 		{about: "suspended", spec: `{copyTo: {name: far}, suspend: true}`, reason: "Copying"},
-		{about: "another Profile now", spec: `copyTo: {name: new}`, more: copyOf(c, 2), next: "b2-copy-2", reason: "Copying"},
+		{
+			about: "another Profile now", spec: `copyTo: {name: new}`, more: copyOf(c, 2), next: "b2-copy-2",
+			reason: "Copying",
+		},
 	} {
-		backups := slices.DeleteFunc([]*davit.Backup{older, newer, tc.more}, func(b *davit.Backup) bool { return b == nil })
+		backups := slices.DeleteFunc([]*davit.Backup{older, newer, tc.more}, func(b *davit.Backup) bool {
+			return b == nil
+		})
 		sets := slices.DeleteFunc([]*cr.ActionSet{tc.set}, func(set *cr.ActionSet) bool { return set == nil })
 		round := plan(c, cmp.Or(tc.spec, `copyTo: {name: far}`)).NewRound(now, sets, backups)
 		next := ""

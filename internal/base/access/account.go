@@ -36,7 +36,8 @@ func (a Account) Explain(err error) error {
 	if missing.Namespace != "" {
 		role = fmt.Sprintf("a Role in namespace %q", missing.Namespace)
 	}
-	rule := fmt.Sprintf("{apiGroups: [%q], resources: [%s], verbs: [%s]}", missing.Group, missing.Resource, missing.Verb)
+	rule := fmt.Sprintf("{apiGroups: [%q], resources: [%s], verbs: [%s]}", missing.Group,
+		missing.Resource, missing.Verb)
 	text := strings.NewReplacer(
 		missing.Error(), fmt.Sprintf("the service account %s may not %s", a, missing.Right),
 		Denied(missing.Right).Fix, fmt.Sprintf("bind it to %s with the rule %s", role, rule),

@@ -89,9 +89,11 @@ var Roles = []Role{
 	}},
 	{Template: "davit.teamAccountRules", Where: "A team's account, besides the first rows", Rules: []Rule{
 		allow(kanister, "blueprints", "get"),
-		// The rest are for a namespace's objects. Whoever has the role edit can act as the account, so it writes no more.
+		// The rest are for a namespace's objects.
+		// Whoever has the role edit can act as the account, so it writes no more.
 		allow("*", "*", "get list"),
-		allow(core, "configmaps persistentvolumeclaims pods replicationcontrollers secrets serviceaccounts services", restore),
+		allow(core, "configmaps persistentvolumeclaims pods replicationcontrollers secrets serviceaccounts services",
+			restore),
 		allow(apps, "daemonsets deployments replicasets statefulsets", restore),
 		allow("autoscaling", "horizontalpodautoscalers", restore),
 		allow("batch", "cronjobs jobs", restore),

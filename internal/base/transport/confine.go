@@ -81,6 +81,7 @@ func (t *Transport) Check(address *url.URL) error {
 	if !t.confined || isCloud || slices.ContainsFunc(t.allowed, func(e Endpoint) bool { return e.covers(target) }) {
 		return nil
 	}
-	return fmt.Errorf("%s://%s is not allowed, so %w; ask an admin to add it to the chart value tenants.allowedEndpoints",
+	return fmt.Errorf("%s://%s is not allowed, so %w; "+
+		"ask an admin to add it to the chart value tenants.allowedEndpoints",
 		address.Scheme, address.Host, ErrNotAllowed)
 }

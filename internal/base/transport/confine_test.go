@@ -57,7 +57,9 @@ func (*Suite) TestAConfinedTransportCallsOnlyWhatIsAllowed(c *check.C) {
 }
 
 func (*Suite) TestARedirectIsConfinedToo(c *check.C) {
-	private := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { c.Error("it was called") }))
+	private := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		c.Error("it was called")
+	}))
 	defer private.Close()
 	store := httptest.NewServer(http.RedirectHandler(private.URL, http.StatusFound))
 	defer store.Close()

@@ -190,7 +190,9 @@ func (o *recoverOptions) advise(
 	for len(backups) > 0 {
 		newest := backups[0]
 		count := len(backups)
-		backups = filter(backups, func(b *davit.Backup) bool { return !backup.SameData(b.Spec.Subject, newest.Spec.Subject) })
+		backups = filter(backups, func(b *davit.Backup) bool {
+			return !backup.SameData(b.Spec.Subject, newest.Spec.Subject)
+		})
 		o.Out.Styledf(console.Bold, "\n%s", view.SubjectOf(newest.Spec.Subject))
 		o.Out.Linef("  Backups: %d; the newest was taken %s.", count-len(backups),
 			view.Moment(newest.Spec.StartTime.Time, time.Now()))

@@ -17,7 +17,8 @@ import (
 // readLease returns the Namespace's Lease davit-operator as it was when it was first asked for.
 func (c *Cluster) readLease(ctx context.Context) (*coordinationv1.Lease, error) {
 	c.leaseRead.Do(func() {
-		c.lease, c.leaseErr = c.Client.CoordinationV1().Leases(c.Namespace).Get(ctx, rbac.LeaseName, metav1.GetOptions{})
+		c.lease, c.leaseErr = c.Client.CoordinationV1().Leases(c.Namespace).
+			Get(ctx, rbac.LeaseName, metav1.GetOptions{})
 	})
 	return c.lease, c.leaseErr
 }
@@ -97,9 +98,10 @@ func (a AccountRights) Allowed(ctx context.Context, right access.Right) (bool, e
 		return err == nil && answer.Status.Allowed, err
 	}
 	// The admin of a namespace may ask this.
-	local, err := reviews.LocalSubjectAccessReviews(right.Namespace).Create(ctx, &authorizationv1.LocalSubjectAccessReview{
-		ObjectMeta: metav1.ObjectMeta{Namespace: right.Namespace},
-		Spec:       question,
-	}, metav1.CreateOptions{})
+	local, err := reviews.LocalSubjectAccessReviews(right.Namespace).
+		Create(ctx, &authorizationv1.LocalSubjectAccessReview{
+			ObjectMeta: metav1.ObjectMeta{Namespace: right.Namespace},
+			Spec:       question,
+		}, metav1.CreateOptions{})
 	return err == nil && local.Status.Allowed, err
 }

@@ -60,7 +60,8 @@ func (e *exam) checkProfiles(ctx context.Context, probed []v1alpha1.ObjectRefere
 		return nil
 	}
 	for _, ref := range probed {
-		if profile, ok := e.resolve(ctx, ref); ok && e.needs(e.working && e.Images(ctx)["kandoImage"] != "", "a working operator") {
+		if profile, ok := e.resolve(ctx, ref); ok &&
+			e.needs(e.working && e.Images(ctx)["kandoImage"] != "", "a working operator") {
 			if err := e.probe(ctx, ref, profile); err != nil {
 				return err
 			}

@@ -41,7 +41,8 @@ func (e *exam) checkClaim(ctx context.Context, lease *coordinationv1.Lease) erro
 
 func (e *exam) checkTeamRights(ctx context.Context) error {
 	account := access.TeamAccount(e.Namespace, "")
-	lacking, err := e.lacking(ctx, account, access.RightsOf(e.Namespace, slices.Concat(rbac.PhasesMinimum, rbac.TeamMinimum)))
+	lacking, err := e.lacking(ctx, account,
+		access.RightsOf(e.Namespace, slices.Concat(rbac.PhasesMinimum, rbac.TeamMinimum)))
 	if err != nil {
 		return err
 	}

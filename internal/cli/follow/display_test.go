@@ -45,7 +45,9 @@ func (*Suite) TestStepsAndLinesShowInTheirTrueOrderHoweverTheyArrive(c *check.C)
 		}
 	}
 	property.Check(c, func(t *rapid.T) {
-		versions := []*v1alpha1.ActionSet{step(0, running, pending), step(2, complete, running), step(7, complete, complete)}
+		versions := []*v1alpha1.ActionSet{
+			step(0, running, pending), step(2, complete, running), step(7, complete, complete),
+		}
 		// Whoever attaches late misses the first versions.
 		versions = versions[rapid.IntRange(0, 2).Draw(t, "missed"):]
 		lines := []func(*Display){

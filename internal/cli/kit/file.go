@@ -56,7 +56,8 @@ func Read(ctx context.Context, path string, stdin io.Reader, namespace string) (
 func decodeProfile(object manifest.Object) (*cr.Profile, error) {
 	// A Profile without the annotation is one that someone has written by hand.
 	if version := object.Text("metadata", "annotations", davit.KitAnnotation); version != "" && version != format {
-		return nil, fmt.Errorf("the kit has format %.20q, and this release reads %s; use a newer davit", version, format)
+		return nil, fmt.Errorf("the kit has format %.20q, and this release reads %s; use a newer davit",
+			version, format)
 	}
 	text, err := json.Marshal(object.Value())
 	if err != nil {

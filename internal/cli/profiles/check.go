@@ -52,7 +52,8 @@ func checkStore(ctx context.Context, cluster *connect.Cluster, profile *param.Pr
 	}
 	refusal := checkLock(ctx, store, name)
 	if err := store.RemoveVersion(ctx, name, location.AllVersions); err != nil {
-		warnings.Warnf("retention needs the right to delete versions, and a bucket with no longer lock of its own: %v", err)
+		warnings.Warnf("retention needs the right to delete versions, and a bucket with no longer lock of its own: %v",
+			err)
 	}
 	return refusal
 }
@@ -90,7 +91,8 @@ func checkLock(ctx context.Context, store location.Store, name string) error {
 		return err
 	}
 	if store.RemoveVersion(ctx, name, id) == nil {
-		return fmt.Errorf("%w: it let a locked object be deleted; use another store, or leave out --lock", location.ErrNoLock)
+		return fmt.Errorf("%w: it let a locked object be deleted; use another store, or leave out --lock",
+			location.ErrNoLock)
 	}
 	return access.Sleep(ctx, trialLock+time.Second)
 }

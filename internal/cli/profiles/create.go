@@ -59,7 +59,8 @@ The credential comes from --id-file and --secret-file, or else from variables:
 }
 
 func (o *createOptions) validate(args []string) error {
-	if problems := validation.IsDNS1123Subdomain(args[0] + "-creds"); len(problems) > 0 || strings.HasSuffix(args[0], "-") {
+	if problems := validation.IsDNS1123Subdomain(args[0] + "-creds"); len(problems) > 0 ||
+		strings.HasSuffix(args[0], "-") {
 		return fmt.Errorf("%.60q is no name for a Profile; use lower-case letters, digits and dashes", args[0])
 	}
 	if o.where.Bucket == "" {
@@ -94,7 +95,8 @@ func (o *createOptions) run(ctx context.Context, args []string) error {
 		return err
 	}
 	if o.unchecked || o.login.ambient {
-		o.Messages.Linef("The store was not tried. To try it from a pod, run: %s", o.Suggestion("doctor", "--profile", args[0]))
+		o.Messages.Linef("The store was not tried. To try it from a pod, run: %s",
+			o.Suggestion("doctor", "--profile", args[0]))
 	} else if err := checkStore(ctx, cluster, profile, o.Messages); err != nil {
 		return fmt.Errorf("%w\nNothing was created", err)
 	}

@@ -183,7 +183,8 @@ func (in *Inputs) NewSetFrom(
 		set.Spec.ServiceAccountName = cluster.InheritAccount(ctx, parent.ServiceAccountName)
 	}
 	if in.ServiceAccount != "" && in.Embedded {
-		return nil, session.UsageErrorf("an embedded run has your own rights, so it takes no --service-account; use --as")
+		return nil, session.UsageErrorf(
+			"an embedded run has your own rights, so it takes no --service-account; use --as")
 	}
 	parent.NameBackups(set)
 	return set, nil

@@ -25,9 +25,9 @@ var settling = wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Jitter: 
 
 // isSettling reports whether a controller has yet to catch up with an earlier stage, or has just written the object.
 func isSettling(err error) bool {
-	awaits := func(text string) bool { return strings.Contains(err.Error(), text) }
-	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) ||
-		(apierrors.IsForbidden(err) && (awaits("status unknown for quota") || awaits("error looking up service account")))
+	isEarly := strings.Contains(err.Error(), "status unknown for quota") ||
+		strings.Contains(err.Error(), "error looking up service account")
+	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || (apierrors.IsForbidden(err) && isEarly)
 }
 
 func (r *restorer) applyAll(ctx context.Context) error {
@@ -145,13 +145,14 @@ func (r *restorer) patch(ctx context.Context, k kind, name string, change metada
 		return err
 	}
 	_, err = access.Retry(ctx, func() (*unstructured.Unstructured, error) {
-		return r.client(k).Patch(ctx, name, types.MergePatchType, text, metav1.PatchOptions{FieldManager: fieldManager + "-metadata"})
+		return r.client(k).Patch(ctx, name, types.MergePatchType, text,
+			metav1.PatchOptions{FieldManager: fieldManager + "-metadata"})
 	})
 	return access.Explain(err, k.right("patch", r.to), name)
 }
 
 func (r *restorer) awaitEstablished(ctx context.Context, name string) error {
-	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, time.Minute, true, func(context.Context) (bool, error) {
+	isEstablished := func(ctx context.Context) (bool, error) {
 		live, err := r.get(ctx, definitions, name)
 		if live == nil {
 			return false, err
@@ -159,9 +160,9 @@ func (r *restorer) awaitEstablished(ctx context.Context, name string) error {
 		return slices.ContainsFunc(items(live.Object, "status", "conditions"), func(condition fields) bool {
 			return condition["type"] == "Established" && condition["status"] == "True"
 		}), nil
-	})
-	if err != nil {
-		return fmt.Errorf("wait until it is established, which its conditions explain: %w", err)
+	}
+	if err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, time.Minute, true, isEstablished); err != nil {
+		return fmt.Errorf("it was not established, and its conditions say why: %w", err)
 	}
 	return nil
 }

@@ -17,8 +17,10 @@ var _ = check.Suite(&Suite{})
 
 // pieces are what YAML gives a meaning to.
 var pieces = []string{
-	"", " ", "\n", "\n\n", "\r\n", "\t", "a", "yes", "No", "~", "null", "1", "0x1f", "1e3", "1:30", "2001-01-01", "<<", "=",
-	"-", "---", "...", "#", ": ", "|", ">", "'", `"`, `\`, "{", "[", ",", "&a", "*a", "!", "%", "\x00", "\x7f", "\u0085",
+	"", " ", "\n", "\n\n", "\r\n", "\t", "a", "yes", "No", "~", "null", "1", "0x1f", "1e3", "1:30",
+	"2001-01-01", "<<", "=",
+	"-", "---", "...", "#", ": ", "|", ">", "'", `"`, `\`, "{", "[", ",", "&a", "*a", "!", "%", "\x00",
+	"\x7f", "\u0085",
 	"\u00a0", "\u2028", "\ufeff", "é", "😀", strings.Repeat("long words ", 30),
 }
 
@@ -69,7 +71,8 @@ func (*Suite) TestEachValueComesBackAsItWas(c *check.C) {
 }
 
 func (*Suite) TestAListThatIsCutIsAnError(c *check.C) {
-	const list = `{"kind":"List","items":[{"metadata":{"name":"a"}},{"metadata":{"name":"b"}}],"metadata":{"continue":"c"}}`
+	const list = `{"kind":"List","items":[{"metadata":{"name":"a"}},{"metadata":{"name":"b"}}],` +
+		`"metadata":{"continue":"c"}}`
 	var seen []string
 	note := func(object *unstructured.Unstructured) bool {
 		seen = append(seen, object.GetName())
@@ -122,7 +125,9 @@ func (*Suite) TestWhatAnObjectLoses(c *check.C) {
 }
 
 func (*Suite) TestAMistypedKindIsRefused(c *check.C) {
-	kinds := []kind{secrets, {Group: "apps", Resource: "deployments", Kind: "Deployment", ShortNames: []string{"deploy"}}}
+	kinds := []kind{secrets, {
+		Group: "apps", Resource: "deployments", Kind: "Deployment", ShortNames: []string{"deploy"},
+	}}
 	chosen := func(only, exclude words) choice { return choice{ChoiceArgs: ChoiceArgs{Kinds: only, Exclude: exclude}} }
 	c.Check(chosen(words{"Secret", "deploy", "*.apps"}, words{"crd", "events", "*.gone.io"}).check(kinds), check.IsNil)
 	c.Check(chosen(nil, words{"secrts"}).check(kinds), check.ErrorMatches, `.*exclude.*did you mean "secrets".*`)

@@ -40,7 +40,8 @@ type choice struct {
 func (a ChoiceArgs) parse() (choice, error) {
 	selector, err := labels.Parse(a.Selector)
 	if err != nil {
-		return choice{}, failure.InvalidArgument("%w", err).WithFix("write it like app=shop,tier!=cache").At("args.selector")
+		return choice{}, failure.InvalidArgument("%w", err).WithFix("write it like app=shop,tier!=cache").
+			At("args.selector")
 	}
 	return choice{a, selector}, nil
 }

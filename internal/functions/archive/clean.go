@@ -66,7 +66,9 @@ func isWorthSaving(k kind, object *unstructured.Unstructured) bool {
 		}
 		return !isControlled && !slices.ContainsFunc(items(object.Object, "status", "conditions"), hasEnded)
 	case "endpoints":
-		isControllers := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == "kube-controller-manager" }
+		isControllers := func(entry metav1.ManagedFieldsEntry) bool {
+			return entry.Manager == "kube-controller-manager"
+		}
 		return !slices.ContainsFunc(object.GetManagedFields(), isControllers) &&
 			object.GetLabels()["endpoints.kubernetes.io/managed-by"] == ""
 	case "secrets":
@@ -148,7 +150,8 @@ func cleanService(service *unstructured.Unstructured, spec fields) {
 		delete(spec, "healthCheckNodePort")
 	}
 	for _, port := range items(spec, "ports") {
-		if !isUsers("f:ports", fmt.Sprintf(`k:{"port":%d,"protocol":%q}`, port["port"], port["protocol"]), "f:nodePort") {
+		key := fmt.Sprintf(`k:{"port":%d,"protocol":%q}`, port["port"], port["protocol"])
+		if !isUsers("f:ports", key, "f:nodePort") {
 			delete(port, "nodePort")
 		}
 	}

@@ -112,7 +112,8 @@ func checkBrokenGroups(broken *discovery.ErrGroupDiscoveryFailed, chosen choice)
 	for version, cause := range broken.Groups {
 		// Metrics are no objects, and their server is often down.
 		if !strings.HasSuffix(version.Group, "metrics.k8s.io") && chosen.mayTakeFrom(version.Group) {
-			errs = append(errs, failure.New(v1alpha1.ReasonError, "the kinds of %s cannot be listed: %w", version, cause).
+			errs = append(errs, failure.New(v1alpha1.ReasonError, "the kinds of %s cannot be listed: %w",
+				version, cause).
 				WithFix("mend its APIService, or add *.%s to exclude", version.Group))
 		}
 	}

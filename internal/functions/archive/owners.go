@@ -20,29 +20,34 @@ func (r *restorer) linkOwners(ctx context.Context) error {
 	mayHaveOwner := func(f file) bool {
 		return stageOf(f.kind) != foundations && bytes.Contains(f.text, []byte("ownerReferences"))
 	}
-	return r.pass(ctx, r.kinds, mayHaveOwner, func(ctx context.Context, k kind, saved *unstructured.Unstructured) error {
-		live, err := r.get(ctx, k, saved.GetName())
-		// An owner's deletion takes the object along, so one that is not the backup's gets none.
-		if err != nil || live == nil || len(live.GetOwnerReferences()) > 0 || !r.isRestored(k, saved, live) {
+	link := func(ctx context.Context, k kind, saved *unstructured.Unstructured) error {
+		return r.link(ctx, finder, k, saved)
+	}
+	return r.pass(ctx, r.kinds, mayHaveOwner, link)
+}
+
+func (r *restorer) link(ctx context.Context, finder *ownerFinder, k kind, saved *unstructured.Unstructured) error {
+	live, err := r.get(ctx, k, saved.GetName())
+	// An owner's deletion takes the object along, so one that is not the backup's gets none.
+	if err != nil || live == nil || len(live.GetOwnerReferences()) > 0 || !r.isRestored(k, saved, live) {
+		return err
+	}
+	var owners []metav1.OwnerReference
+	for _, owner := range saved.GetOwnerReferences() {
+		if owner.UID, err = finder.find(ctx, owner); err != nil {
 			return err
 		}
-		var owners []metav1.OwnerReference
-		for _, owner := range saved.GetOwnerReferences() {
-			if owner.UID, err = finder.find(ctx, owner); err != nil {
-				return err
-			}
-			if owner.UID != "" {
-				owners = append(owners, owner)
-			}
+		if owner.UID != "" {
+			owners = append(owners, owner)
 		}
-		if len(owners) < len(saved.GetOwnerReferences()) {
-			r.orphans.add(k.folder() + "/" + saved.GetName())
-		}
-		if len(owners) == 0 {
-			return nil
-		}
-		return r.patch(ctx, k, saved.GetName(), metadataPatch{UID: live.GetUID(), OwnerReferences: owners})
-	})
+	}
+	if len(owners) < len(saved.GetOwnerReferences()) {
+		r.orphans.add(k.folder() + "/" + saved.GetName())
+	}
+	if len(owners) == 0 {
+		return nil
+	}
+	return r.patch(ctx, k, saved.GetName(), metadataPatch{UID: live.GetUID(), OwnerReferences: owners})
 }
 
 func (r *restorer) isRestored(k kind, saved, live *unstructured.Unstructured) bool {

@@ -56,7 +56,8 @@ var checksumSyntax = regexp.MustCompile(`^[0-9a-fA-F]{64}$`)
 
 func (a restoreArgs) Validate() error {
 	if !slices.Contains([]string{refuse, keep, replace}, a.Existing) {
-		return failure.InvalidArgument("%q is not known", a.Existing).WithFix("use refuse, keep or replace").At("args.existing")
+		return failure.InvalidArgument("%q is not known", a.Existing).WithFix("use refuse, keep or replace").
+			At("args.existing")
 	}
 	if !checksumSyntax.MatchString(a.SHA256) && !function.IsPending(a.SHA256) {
 		return failure.InvalidArgument("it is no SHA-256").WithFix("give 64 hex digits").At("args.sha256")

@@ -69,7 +69,8 @@ func (s *source) readIndex(text []byte, formatErr error) error {
 	}
 	switch {
 	case err != nil || s.Version == 0:
-		return failure.InvalidArgument("%q is no archive of objects: %w", s.path, cmp.Or(err, errors.New("it has no index"))).
+		return failure.InvalidArgument("%q is no archive of objects: %w", s.path,
+			cmp.Or(err, errors.New("it has no index"))).
 			WithFix("give the path that BackupObjects has output").At("args.path")
 	case s.Version > formatVersion:
 		return failure.New(v1alpha1.ReasonError, "%q has format %d, and this Davit reads up to %d",

@@ -96,7 +96,9 @@ func (s style) text(value string) *goyaml.Node {
 	const long = 256
 	switch {
 	case s.packLongStrings && len(value) > long:
-		return &goyaml.Node{Kind: goyaml.ScalarNode, Tag: "!!binary", Value: base64.StdEncoding.EncodeToString([]byte(value))}
+		return &goyaml.Node{
+			Kind: goyaml.ScalarNode, Tag: "!!binary", Value: base64.StdEncoding.EncodeToString([]byte(value)),
+		}
 	case strings.Contains(value, "\n") && value[0] > ' ' && !strings.ContainsFunc(value, isUnsafeInBlock):
 		return &goyaml.Node{Kind: goyaml.ScalarNode, Value: value, Style: goyaml.LiteralStyle}
 	}
@@ -114,7 +116,9 @@ var (
 func word(value string) *goyaml.Node {
 	const longestPlain = 253
 	node := &goyaml.Node{Kind: goyaml.ScalarNode, Value: value}
-	isReserved := slices.ContainsFunc(reservedWords, func(reserved string) bool { return strings.EqualFold(reserved, value) })
+	isReserved := slices.ContainsFunc(reservedWords, func(reserved string) bool {
+		return strings.EqualFold(reserved, value)
+	})
 	if len(value) > longestPlain || isReserved || !plainWord.MatchString(value) {
 		node.Style = goyaml.DoubleQuotedStyle
 	}

@@ -49,7 +49,8 @@ func checkCopy(stored []v1alpha1.Receipt, source, destination *param.Profile) er
 	}
 	for _, receipt := range stored {
 		if receipt.Bucket != from.Bucket || !location.SameEndpoint(receipt.Endpoint, from.Endpoint) {
-			return failure.InvalidProfile("%s/%s is not in the store of the backup's Profile", receipt.Bucket, receipt.Key).
+			return failure.InvalidProfile("%s/%s is not in the store of the backup's Profile",
+				receipt.Bucket, receipt.Key).
 				WithFix("point that Profile at the backup's store")
 		}
 	}

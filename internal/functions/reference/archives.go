@@ -3,7 +3,8 @@ package reference
 var archives = Family{
 	Title: "A namespace's objects",
 	Notes: []string{
-		"Both run in the operator. The page of the Blueprint `builtin/objects` says what is saved, and how it comes back.",
+		"Both run in the operator. " +
+			"The page of the Blueprint `builtin/objects` says what is saved, and how it comes back.",
 	},
 	Entries: []Entry{{
 		Name:   "BackupObjects",
@@ -19,7 +20,9 @@ exclude: [secrets]`,
 		Name:   "RestoreObjects",
 		Rights: "`get`, `list`, `create`, `update` and `patch` on each kind in the archive",
 		Resume: "It goes on with the objects that are missing.", TestedAgainst: "A real cluster and MinIO",
-		Outputs: []Output{{"namespace", "Where the objects are."}, {"count", "How many of the archive's are there now."}},
+		Outputs: []Output{
+			{"namespace", "Where the objects are."}, {"count", "How many of the archive's are there now."},
+		},
 		Example: `
 path: "{{ .ArtifactsIn.objects.KeyValue.path }}"
 sha256: "{{ .ArtifactsIn.objects.KeyValue.sha256 }}"`,

@@ -116,7 +116,8 @@ func (a PasswordArgs) of(
 	case err != nil:
 		return passwords{}, err
 	case source != nil && source.Profile && !profile.Encrypts():
-		return passwords{}, failure.New(v1alpha1.ReasonWrongKey, "its password derives from a key, and the Profile has none").
+		return passwords{}, failure.New(v1alpha1.ReasonWrongKey,
+			"its password derives from a key, and the Profile has none").
 			WithFix("use the Profile that made the backup, or its recovery kit")
 	case source == nil || source.Profile:
 		return passwordsOf(profile, nil).forReceipts(snapshot), nil

@@ -54,7 +54,9 @@ type runLog struct {
 }
 
 func newRunLog(deps Dependencies) *runLog {
-	return &runLog{client: deps.Client, live: deps.Live, queue: deps.Queue, log: deps.Log, added: make(chan struct{}, 1)}
+	return &runLog{
+		client: deps.Client, live: deps.Live, queue: deps.Queue, log: deps.Log, added: make(chan struct{}, 1),
+	}
 }
 
 // open reads what an earlier process has stored, and stores new lines until the returned function is called.
@@ -77,7 +79,8 @@ func (l *runLog) resume(ctx context.Context) error {
 	var stored davit.LogPageList
 	_, err := access.Retry(ctx, func() (struct{}, error) {
 		own := client.MatchingLabels{davit.SetUIDLabel: string(l.set.UID)}
-		return struct{}{}, l.live.List(ctx, &stored, client.InNamespace(l.set.Namespace), own, client.Limit(runlog.Slots))
+		return struct{}{}, l.live.List(ctx, &stored, client.InNamespace(l.set.Namespace), own,
+			client.Limit(runlog.Slots))
 	})
 	if err != nil {
 		return err

@@ -91,7 +91,9 @@ func (inv *Inventory) beginUse(ctx context.Context, action engine.ActionRef) (en
 	}
 	briefing := backup.BriefingOf(b)
 	if isCopy(action) {
-		briefing.Receipts = slices.DeleteFunc(slices.Clone(briefing.Receipts), func(r cr.Receipt) bool { return r.Failed })
+		briefing.Receipts = slices.DeleteFunc(slices.Clone(briefing.Receipts), func(r cr.Receipt) bool {
+			return r.Failed
+		})
 		briefing.Profile, briefing.Location = b.Spec.Inputs.Profile, b.Spec.Location
 	}
 	return briefing, nil
@@ -143,7 +145,8 @@ func (inv *Inventory) checkMayGo(
 		return refusal("the backup %s is pinned", b.Name).WithFix("run davit backups unpin %s first", b.Name)
 	}
 	if b.IsLocked(inv.Now()) {
-		return refusal("the backup %s is %s", b.Name, backup.LockOf(b)).WithFix("wait until then; nobody can lift a lock")
+		return refusal("the backup %s is %s", b.Name, backup.LockOf(b)).
+			WithFix("wait until then; nobody can lift a lock")
 	}
 	if user := guard.User(b); user != "" {
 		return refusal("the backup %s is in use by %s", b.Name, user).WithFix("wait for that set to end")

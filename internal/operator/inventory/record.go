@@ -61,7 +61,8 @@ func (inv *Inventory) outdateRecords(ctx context.Context, newest *davit.Backup, 
 	}
 	for _, b := range inv.All() {
 		record := b.Status.Record
-		if record.Revision == "" || record.Recipient == recipient || !backup.UsesProfile(b, newest.Spec.Inputs.Profile) {
+		if record.Revision == "" || record.Recipient == recipient ||
+			!backup.UsesProfile(b, newest.Spec.Inputs.Profile) {
 			continue
 		}
 		if err := inv.updateLatest(ctx, b, func(b *davit.Backup) { b.Status.Record.Revision = "" }); err != nil {

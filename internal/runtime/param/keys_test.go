@@ -17,13 +17,16 @@ func (*ParamSuite) TestNoTemplateReadsAKey(c *check.C) {
 	params.Profile.Location = v1alpha1.Location{Type: v1alpha1.LocationLocal, Bucket: "/b"}
 	params.Profile.Recipients = keys.Recipients()
 	for _, text := range []string{
-		"{{ toJson . }}", "{{ toPrettyJson .Profile }}", "{{ .Profile }}", `{{ printf "%#v %+v %s" .Profile .Profile .Profile }}`,
+		"{{ toJson . }}", "{{ toPrettyJson .Profile }}", "{{ .Profile }}",
+		`{{ printf "%#v %+v %s" .Profile .Profile .Profile }}`,
 		"{{ .Profile.ForStore }}", "{{ deepCopy .Profile | toRawJson }}",
 	} {
 		printed := rendered(c, text, params, nil)
-		c.Check(strings.Contains(printed, keys.Recipient()), check.Equals, true, check.Commentf("%s: %s", text, printed))
+		c.Check(strings.Contains(printed, keys.Recipient()), check.Equals, true,
+			check.Commentf("%s: %s", text, printed))
 		// A key's bytes would show as a list of numbers.
-		c.Check(printed, check.Not(check.Matches), `(?s).*(AGE-SECRET|0x\w\w, 0x|secretKey:|\[\d+ \d+ ).*`, check.Commentf("%s", text))
+		c.Check(printed, check.Not(check.Matches), `(?s).*(AGE-SECRET|0x\w\w, 0x|secretKey:|\[\d+ \d+ ).*`,
+			check.Commentf("%s", text))
 	}
 }
 

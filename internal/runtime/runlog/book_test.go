@@ -100,7 +100,8 @@ func (*Suite) TestEachLineIsKeptInOrderOrSaidToBeMissing(c *check.C) {
 				book.Resume(stored.read(t), checkpoint)
 				book.Add(numbered(checkpoint, printed-checkpoint, 0))
 			default:
-				block := numbered(printed, rapid.Int64Range(1, 8).Draw(t, "lines"), rapid.IntRange(0, 64<<10).Draw(t, "width"))
+				block := numbered(printed, rapid.Int64Range(1, 8).Draw(t, "lines"), rapid.IntRange(0, 64<<10).
+					Draw(t, "width"))
 				book.Add(block)
 				printed += block.Count()
 				bytes += len(block.Text)
@@ -110,7 +111,8 @@ func (*Suite) TestEachLineIsKeptInOrderOrSaidToBeMissing(c *check.C) {
 		late := &reader{}
 		late.take(t, stored.read(t))
 		if live.next != printed || late.next != printed || len(stored) > Slots || late.bytes > Slots*pageBytes {
-			t.Fatalf("of %d lines, %d were followed and %d read from %d pages", printed, live.next, late.next, len(stored))
+			t.Fatalf("of %d lines, %d were followed and %d read from %d pages", printed, live.next,
+				late.next, len(stored))
 		}
 		if bytes < Slots*pageBytes/2 && late.missing > 0 {
 			t.Fatalf("%d lines are missing of only %d bytes", late.missing, bytes)
@@ -134,7 +136,8 @@ func (*Suite) TestLinesThatWereCountedAndNeverStoredAreMissing(c *check.C) {
 func (*Suite) TestTheFirstFormatOpensAndAnotherIsNamed(c *check.C) {
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
-	fmt.Fprint(packer, `{"number":1,"before":7,"blocks":[{"action":0,"phase":2,"attempt":1,"phaseName":"dump","text":"a\n"}]}`)
+	fmt.Fprint(packer, `{"number":1,"before":7,`+
+		`"blocks":[{"action":0,"phase":2,"attempt":1,"phaseName":"dump","text":"a\n"}]}`)
 	c.Assert(packer.Close(), check.IsNil)
 	page, err := Decode(&davit.LogPage{Version: 1, Data: packed.Bytes()})
 	c.Check(err, check.IsNil)

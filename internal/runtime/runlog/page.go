@@ -158,7 +158,8 @@ func (p Page) Object(set *cr.ActionSet) *davit.LogPage {
 func Decode(object *davit.LogPage) (Page, error) {
 	var page Page
 	if object.Version != Version {
-		return page, fmt.Errorf("the LogPage %s has the format %d, and this release reads %d; use the operator's release",
+		return page, fmt.Errorf("the LogPage %s has the format %d, and this release reads %d; "+
+			"use the operator's release",
 			object.Name, object.Version, Version)
 	}
 	unpacker, err := gzip.NewReader(bytes.NewReader(object.Data))

@@ -70,7 +70,8 @@ func (c *copier) copy(cmd *cobra.Command, original receipt.Object) error {
 	defer cancel()
 	path, below := c.from.PathOf(original.Key)
 	if !below {
-		return fmt.Errorf("%q is outside the prefix of the backup's Profile, so it has no place in a copy", original.Key)
+		return fmt.Errorf("%q is outside the prefix of the backup's Profile, so it has no place in a copy",
+			original.Key)
 	}
 	c.path = path
 	store, err := c.open(cmd, changing, location.Options{Length: original.Size})

@@ -72,7 +72,8 @@ func (s *KandoSuite) TestWhatMustVouchForAnObjectThatIsNotEncrypted(c *check.C) 
 		{about: "another checksum", flags: "--sha256 " + sum(nil), refusal: ".*it is damaged or was replaced"},
 		{
 			about: "a receipt that says otherwise", briefing: receipt.Briefing{Objects: []receipt.Object{encrypted}},
-			flags: "--sha256 " + sum(content), refusal: ".*it is not encrypted, and the backup's receipt says that it is",
+			flags:   "--sha256 " + sum(content),
+			refusal: ".*it is not encrypted, and the backup's receipt says that it is",
 		},
 	} {
 		undo := setVariables(c, tc.briefing.Variables())
@@ -93,7 +94,8 @@ func (s *KandoSuite) TestAWrongKeyIsNamed(c *check.C) {
 	run(words("location push --path a -- echo x")...).ok(c)
 	s.withKey(c)
 	pulled := run(words("location pull --path a -")...)
-	c.Check(pulled.err, check.ErrorMatches, `"a" has the wrong key: it was encrypted to another key than the Profile's.*`)
+	c.Check(pulled.err, check.ErrorMatches,
+		`"a" has the wrong key: it was encrypted to another key than the Profile's.*`)
 	c.Check(receipt.FaultOf(pulled.err), check.Equals, receipt.WrongKey)
 	setVariables(c, map[string]string{crypt.KeyVariable: ""})
 	c.Check(run(words("location pull --path a -")...).err, check.ErrorMatches, ".*KANDO_KEY holds no key.*")

@@ -12,7 +12,9 @@ type ProtectionSuite struct{}
 var _ = check.Suite(&ProtectionSuite{})
 
 func (*ProtectionSuite) TestLocks(c *check.C) {
-	for text, want := range map[string]time.Duration{"": 0, "30d": 720 * time.Hour, "36h": 36 * time.Hour, "5s": 5 * time.Second} {
+	for text, want := range map[string]time.Duration{
+		"": 0, "30d": 720 * time.Hour, "36h": 36 * time.Hour, "5s": 5 * time.Second,
+	} {
 		lock, err := ParseLock(text)
 		c.Check(err, check.IsNil)
 		c.Check(lock, check.Equals, want)

@@ -126,8 +126,9 @@ func (b s3Versions) list(ctx context.Context, prefix, token string, _ int32) ([]
 	var page []Entry
 	for _, version := range output.Versions {
 		page = append(page, Entry{
-			Path: aws.ToString(version.Key), Size: aws.ToInt64(version.Size), Modified: aws.ToTime(version.LastModified),
-			Version: etagVersion(aws.ToString(version.ETag)), VersionID: aws.ToString(version.VersionId),
+			Path: aws.ToString(version.Key), Size: aws.ToInt64(version.Size),
+			Modified: aws.ToTime(version.LastModified),
+			Version:  etagVersion(aws.ToString(version.ETag)), VersionID: aws.ToString(version.VersionId),
 		})
 	}
 	for _, marker := range output.DeleteMarkers {

@@ -116,7 +116,8 @@ func (o *Object) validate() error {
 	switch {
 	case o.Bucket == "" || o.Key == "":
 		return errors.New("it names no object")
-	case len(o.Endpoint)+len(o.Bucket)+len(o.Key)+len(o.SHA256)+len(o.Version)+len(o.VersionID)+len(o.Recipient) > maxText:
+	case len(o.Endpoint)+len(o.Bucket)+len(o.Key)+len(o.SHA256)+len(o.Version)+len(o.VersionID)+
+		len(o.Recipient) > maxText:
 		return errors.New("it is too long")
 	case strings.ContainsAny(o.Endpoint, "@?"):
 		return errors.New("its endpoint has a login or a query")

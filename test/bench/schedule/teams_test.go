@@ -56,13 +56,16 @@ func (*ScheduleBench) TestWithFiveHundredTeams(c *check.C) {
 			requests++
 		}
 	}
-	e2e.Figure(c, fmt.Sprintf("requests of %d idle Schedules of %d teams in %s", teams*each, teams, idle), requests, 0, "")
+	e2e.Figure(c, fmt.Sprintf("requests of %d idle Schedules of %d teams in %s", teams*each, teams, idle),
+		requests, 0, "")
 	e2e.Figure(c, fmt.Sprintf("peak memory with %d idle teams", teams), op.PeakMemory(c), 300, "MiB")
 }
 
 func createTeam(op *e2e.Operator, namespace string, schedules int) error {
 	objects := []client.Object{
-		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace, Labels: map[string]string{op.Namespace: "yes"}}},
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+			Name: namespace, Labels: map[string]string{op.Namespace: "yes"},
+		}},
 		&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "default"}},
 		&rbacv1.RoleBinding{
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "davit"},
@@ -80,7 +83,9 @@ func createTeam(op *e2e.Operator, namespace string, schedules int) error {
 	for i := range schedules {
 		objects = append(objects, &davit.Schedule{
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprint("idle-", i)},
-			Spec:       davit.ScheduleSpec{Schedule: "@yearly", ActionSetTemplate: davit.ActionSetTemplate{Spec: *template}},
+			Spec: davit.ScheduleSpec{
+				Schedule: "@yearly", ActionSetTemplate: davit.ActionSetTemplate{Spec: *template},
+			},
 		})
 	}
 	for _, object := range objects {

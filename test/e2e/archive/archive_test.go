@@ -111,7 +111,8 @@ func (s *Suite) TestAnApplicationComesBack(c *check.C) {
 	c.Check(strings.ReplaceAll(files, ".yaml", ""), check.Equals, strings.Join([]string{
 		"configmaps/settings", "cronjobs.batch/invoices", "customresourcedefinitions.apiextensions.k8s.io/" + vaults,
 		"deployments.apps/web", "namespaces/" + shop, "persistentvolumeclaims/uploads", "resourcequotas/quota",
-		"rolebindings.rbac.authorization.k8s.io/web", "secrets/login", "secrets/owned", "secrets/sh.helm.release.v1.shop.v1",
+		"rolebindings.rbac.authorization.k8s.io/web", "secrets/login", "secrets/owned",
+		"secrets/sh.helm.release.v1.shop.v1",
 		"serviceaccounts/default", "serviceaccounts/web", "services/peers", "services/web", vaults + "/main",
 	}, " "))
 
@@ -119,7 +120,8 @@ func (s *Suite) TestAnApplicationComesBack(c *check.C) {
 	c.Check(s.davit(c, 0, "restore shop --yes"), check.Not(check.Matches), ".*ObjectsLeftOut.*")
 	s.op.Kubectl(c, "patch", "-n", shop, "configmap/settings", "-p", `{"data": {"EXTRA": "1"}}`)
 	s.op.Kubectl(c, "delete", "-n", shop, "secret/login")
-	c.Check(s.davit(c, 1, "restore shop --yes"), check.Matches, ".*nothing was restored.* differ.*: configmaps/settings;.*")
+	c.Check(s.davit(c, 1, "restore shop --yes"), check.Matches,
+		".*nothing was restored.* differ.*: configmaps/settings;.*")
 	c.Check(s.get(c, shop, "secrets", "{..name}"), check.Not(check.Matches), ".*login.*")
 	c.Check(s.davit(c, 0, "restore shop --yes --option existing=keep"), check.Matches, ".*kept: configmaps/settings.*")
 	s.davit(c, 0, "restore shop --yes --option existing=replace --option selector=part=settings")
@@ -156,7 +158,8 @@ func (s *Suite) TestAnApplicationComesBack(c *check.C) {
 
 func (s *Suite) checkClone(c *check.C, shop, vaults string) {
 	c.Log("nothing runs in a clone until it is started")
-	const kinds, versions = "configmaps,secrets,services,cronjobs,rolebindings", "{..resourceVersion}"
+	const kinds = "configmaps,secrets,services,cronjobs,rolebindings"
+	const versions = "{.items[*].metadata.resourceVersion}"
 	clone, before := s.op.NewNamespace(c), s.get(c, shop, kinds, versions)
 	const restore = "restore shop --yes --to namespace/%s --option storageClasses=old=new"
 	c.Check(s.davit(c, 0, restore, clone), check.Matches, ".*the clone lacks these kinds.*"+vaults+".*")
@@ -172,7 +175,8 @@ func (s *Suite) TestWhatCannotBeSavedWholeIsRefused(c *check.C) {
 	s.op.Apply(c, teststore.Manifest(s.op.Namespace, "plain", s.minio.NewBucket(c, "plain", false)))
 	backUp := "run builtin/objects backup namespace/" + s.op.Target + " --profile plain"
 	c.Check(s.davit(c, 1, "%s", backUp), check.Matches, ".*Secrets are never stored unencrypted.*")
-	c.Check(s.davit(c, 1, "%s --option exclude=secrets,cnfigmaps", backUp), check.Matches, `.*"cnfigmaps" names no kind.*`)
+	c.Check(s.davit(c, 1, "%s --option exclude=secrets,cnfigmaps", backUp), check.Matches,
+		`.*"cnfigmaps" names no kind.*`)
 	s.davit(c, 0, "%s --option exclude=secrets --name plain", backUp)
 	s.davit(c, 0, "backups verify plain --read")
 	s.davit(c, 0, "backups delete plain --yes")

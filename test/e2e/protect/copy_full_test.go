@@ -80,7 +80,8 @@ spec:
 	folder.Shell(c, "rm *")
 	s.minio.Wipe(c, near.name)
 	s.davit(c, 1, "backups verify --schedule both")
-	matches(c, s.davit(c, 0, "restore --latest --schedule both --yes -o yaml"), "is the second copy of", "text: planted")
+	matches(c, s.davit(c, 0, "restore --latest --schedule both --yes -o yaml"), "is the second copy of",
+		"text: planted")
 	c.Check(folder.Shell(c, "sha256sum *"), check.Equals, want)
 	for _, b := range kept {
 		c.Check(b.Spec.Encryption, check.Equals, davit.EncryptionFull)

@@ -66,6 +66,7 @@ func (s *Suite) TestABackupIsSecretAndRefusesEachChange(c *check.C) {
 
 	c.Log("an object that no Backup vouches for must be encrypted")
 	store.Write(c, "notes/stray.gz", gzipped(c, "forged"))
-	matches(c, s.davit(c, 1, "run notes restore namespace/${TARGET} --profile secret --artifact dump.path=notes/stray.gz"),
+	matches(c, s.davit(c, 1, "run notes restore namespace/${TARGET} --profile secret "+
+		"--artifact dump.path=notes/stray.gz"),
 		"it is not encrypted, and the Profile has a key")
 }

@@ -27,7 +27,8 @@ func (s *Suite) TestTheKeyShowsNowhere(c *check.C) {
 	s.op.AppPod(c, "app", s.op.Image(c, e2e.ImageSpec{Root: e2e.BusyboxRoot(c), Programs: []string{"./cmd/kando"}}))
 	const flags = ` --profile '{{ toJson .Profile }}' --path a `
 	pull := func(name string) string {
-		return "set -e; env; kando location pull" + flags + "-- grep planted; " + ledger.Note(name) + "; " + ledger.Gate(name+"-go")
+		return "set -e; env; kando location pull" + flags + "-- grep planted; " + ledger.Note(name) + "; " +
+			ledger.Gate(name+"-go")
 	}
 	set := s.op.Run(c, "phases: ["+strings.Join([]string{
 		// A phase that only pushes gets no secret key.
@@ -80,7 +81,8 @@ func (s *Suite) TestAProfileGetsAKeyAndThenAnother(c *check.C) {
 	objects, kits := s.minio.Objects(c, profile), c.MkDir()
 	s.op.Apply(c, strings.NewReplacer("name: notes", "name: injected", "${IMAGE}", "${BUSYBOX}",
 		"          command:", "          injectKando: true\n          command:").Replace(notes))
-	s.davit(c, 0, "run injected backup namespace/${TARGET} --name raw --profile later --option text=raw --option path=raw")
+	s.davit(c, 0, "run injected backup namespace/${TARGET} --name raw --profile later "+
+		"--option text=raw --option path=raw")
 	raw := s.awaitBackup(c, "raw", func(b *davit.Backup) bool { return b.Status.Record.Revision != "" })
 	c.Check(objects.Read(c, "notes/raw.gz")[:2], check.DeepEquals, []byte{0x1f, 0x8b})
 	matches(c, s.davit(c, 0, "backups"), `raw namespace/\S+ Available \S+ \d+ B no`)
@@ -95,7 +97,9 @@ func (s *Suite) TestAProfileGetsAKeyAndThenAnother(c *check.C) {
 	c.Check(second.Spec.Receipts[0].Recipient, check.Equals, keysIn(c, kits+"/2").Recipient())
 	for name, text := range map[string]string{"raw": "raw", "first": "planted-first", "second": "planted-second"} {
 		s.checkRestores(c, name, text)
-		s.awaitBackup(c, name, func(b *davit.Backup) bool { return b.Status.Record.Recipient == second.Spec.Receipts[0].Recipient })
+		s.awaitBackup(c, name, func(b *davit.Backup) bool {
+			return b.Status.Record.Recipient == second.Spec.Receipts[0].Recipient
+		})
 	}
 	matches(c, s.davit(c, 0, "recover %s/2 --embedded", kits), "restore raw ", "restore first ", "restore second ")
 	matches(c, s.davit(c, 1, "recover %s/1 --embedded", kits), "wrong key")
@@ -129,7 +133,9 @@ func (s *Suite) TestTheDocsOpenBackupsWithoutDavit(c *check.C) {
 	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, -1) {
 		script.WriteString(block[1])
 	}
-	escrow := slices.IndexFunc(store.Paths(c), func(path string) bool { return strings.HasPrefix(path, backup.EscrowFolder) })
+	escrow := slices.IndexFunc(store.Paths(c), func(path string) bool {
+		return strings.HasPrefix(path, backup.EscrowFolder)
+	})
 	kit, err := os.ReadFile(store.kit)
 	teststore.NoError(c, err)
 	folder := c.MkDir()
@@ -140,7 +146,8 @@ func (s *Suite) TestTheDocsOpenBackupsWithoutDavit(c *check.C) {
 		teststore.NoError(c, os.WriteFile(filepath.Join(folder, name), content, 0o600))
 	}
 	e2e.Tool(c, "apt", "openssl=openssl")
-	tools := filepath.Dir(e2e.Tool(c, "conda", "age", "age")) + ":" + filepath.Dir(e2e.Tool(c, "conda", "restic", "restic=0.18"))
+	tools := filepath.Dir(e2e.Tool(c, "conda", "age", "age")) + ":" +
+		filepath.Dir(e2e.Tool(c, "conda", "restic", "restic=0.18"))
 	where, pair := store.profile.Location, store.profile.Credential.KeyPair
 	printed, err := s.op.Inside("env", "AWS_ACCESS_KEY_ID="+pair.ID, "AWS_SECRET_ACCESS_KEY="+pair.Secret,
 		"RESTIC_CACHE_DIR="+folder+"/cache",
@@ -148,7 +155,8 @@ func (s *Suite) TestTheDocsOpenBackupsWithoutDavit(c *check.C) {
 		"bash", "-euo", "pipefail", "-c", `cd "$0"; PATH=$1:$PATH`+"\n"+script.String()+"cat dump files/file key.txt",
 		folder, tools).CombinedOutput()
 	c.Assert(err, check.IsNil, check.Commentf("%s", printed))
-	matches(c, string(printed), `"name":"bare"`, "planted-bare planted-file "+strings.TrimSpace(keysIn(c, store.kit).Text()))
+	matches(c, string(printed), `"name":"bare"`,
+		"planted-bare planted-file "+strings.TrimSpace(keysIn(c, store.kit).Text()))
 }
 
 func (s *Suite) TestNoNewRepositoryGetsThePublicPassword(c *check.C) {

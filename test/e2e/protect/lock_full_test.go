@@ -32,7 +32,8 @@ func (s *Suite) backupsOf(c *check.C, schedule, what string, reached func([]*dav
 		}
 		slices.SortFunc(backups, backup.NewestFirst)
 		recorded := !slices.ContainsFunc(backups, func(b *davit.Backup) bool { return b.Status.Record.Revision == "" })
-		own, _ := s.op.TryKubectl("get", "schedules.davit.dev", schedule, "-n", s.op.Namespace, "-o", "jsonpath={.status}")
+		own, _ := s.op.TryKubectl("get", "schedules.davit.dev", schedule, "-n", s.op.Namespace, "-o",
+			"jsonpath={.status}")
 		return cmp.Or(err, e2e.Unless(recorded && reached(backups), "there are:\n%s\n%s", e2e.YAML(backups), own))
 	})
 	return backups
@@ -82,11 +83,13 @@ func (s *Suite) TestALockedBackupOutlivesAWipe(c *check.C) {
 	s.davit(c, 0, "backups pin wiped")
 	const recoverBefore = "recover %s --embedded --written-before %s"
 	matches(c, s.davit(c, 0, recoverBefore, store.kit, time.Now().Add(time.Hour).Format(time.RFC3339)), "Backups: 1")
-	matches(c, s.davit(c, 0, recoverBefore, store.kit, time.Now().Add(-time.Hour).Format(time.RFC3339)), "has no backup")
+	matches(c, s.davit(c, 0, recoverBefore, store.kit, time.Now().Add(-time.Hour).Format(time.RFC3339)),
+		"has no backup")
 	s.davit(c, 0, "doctor --profile wiped")
 	s.minio.Wipe(c, store.name)
 	matches(c, s.davit(c, 0, "backups verify wiped --read"), "wiped intact")
 	s.checkRestores(c, "wiped", "planted-wiped")
-	matches(c, s.davit(c, 0, "restore --latest --embedded --kit %s --yes -o yaml --set kandoImage=${DAVIT_IMAGE}", store.kit),
+	matches(c, s.davit(c, 0, "restore --latest --embedded --kit %s --yes -o yaml --set kandoImage=${DAVIT_IMAGE}",
+		store.kit),
 		"text: planted-wiped")
 }

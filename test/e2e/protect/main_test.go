@@ -120,7 +120,8 @@ func (s *Suite) storeIn(
 func keysIn(c *check.C, kit string) crypt.Keys {
 	text, err := os.ReadFile(kit)
 	teststore.NoError(c, err)
-	keys, err := crypt.ParseKeys(strings.Join(regexp.MustCompile(`AGE-SECRET-KEY-\w+`).FindAllString(string(text), -1), "\n"))
+	keys, err := crypt.ParseKeys(strings.Join(regexp.MustCompile(`AGE-SECRET-KEY-\w+`).
+		FindAllString(string(text), -1), "\n"))
 	teststore.NoError(c, err)
 	return keys
 }

@@ -29,7 +29,8 @@ func (s *Suite) TestTwoTeamsBackUpPruneAndRestoreUnderTheSameNames(c *check.C) {
 	}
 	for _, t := range teams {
 		folders[t.Namespace] = t.Claim(c, t.Namespace, "data")
-		t.davit(c, 0, "schedule create nightly builtin/volume backup pvc/data --cron @yearly --profile store --keep-last 1")
+		t.davit(c, 0, "schedule create nightly builtin/volume backup pvc/data "+
+			"--cron @yearly --profile store --keep-last 1")
 	}
 	for _, round := range []string{"old", "new"} {
 		each(func(t team) {
@@ -39,10 +40,14 @@ func (s *Suite) TestTwoTeamsBackUpPruneAndRestoreUnderTheSameNames(c *check.C) {
 	}
 	each(func(t team) {
 		e2e.Eventually(c, "one backup with its record", func() error {
-			left := slices.DeleteFunc(t.backups(c), func(b davit.Backup) bool { return b.Spec.Origin.Schedule != "nightly" })
+			left := slices.DeleteFunc(t.backups(c), func(b davit.Backup) bool {
+				return b.Spec.Origin.Schedule != "nightly"
+			})
 			return e2e.Unless(len(left) == 1 && left[0].Status.Record.Revision != "", "%s", e2e.YAML(left))
 		})
-		snapshots := slices.DeleteFunc(t.store.Paths(c), func(path string) bool { return !strings.Contains(path, "/snapshots/") })
+		snapshots := slices.DeleteFunc(t.store.Paths(c), func(path string) bool {
+			return !strings.Contains(path, "/snapshots/")
+		})
 		c.Check(snapshots, check.HasLen, 1)
 		folders[t.Namespace].Shell(c, "rm note")
 		t.davit(c, 0, "restore --latest --schedule nightly --yes")
@@ -55,7 +60,8 @@ func (s *Suite) TestTwoTeamsBackUpPruneAndRestoreUnderTheSameNames(c *check.C) {
 		c.Check(everywhere, check.Matches, `(?s).*\n`+t.Namespace+` +nightly .*`)
 		c.Check(metrics, check.Matches, `(?s).*davit_schedule_ready\{schedule="nightly",team="`+t.Namespace+`"\} 1\n.*`)
 	}
-	c.Check(s.red.Davit(c, 1, "backups", "-n", s.blue.Namespace, "--as", s.red.admin), check.Matches, `(?s).*forbidden.*`)
+	c.Check(s.red.Davit(c, 1, "backups", "-n", s.blue.Namespace, "--as", s.red.admin), check.Matches,
+		`(?s).*forbidden.*`)
 
 	c.Log("the operator itself has read no Secret or Profile of a team, and made no pod there")
 	for _, request := range s.op.Requests(c) {
@@ -86,7 +92,9 @@ func (s *Suite) TestDeletingANamespaceLeavesNoFinalizerAndDeletesNoBackup(c *che
 	t.Claim(c, t.Namespace, "data").Shell(c, "echo precious >note")
 	t.davit(c, 0, "schedule create nightly builtin/volume backup pvc/data --cron @yearly --profile store --keep-last 1")
 	t.davit(c, 0, "schedule trigger nightly")
-	e2e.Eventually(c, "the record", func() error { return e2e.Unless(t.backups(c)[0].Status.Record.Revision != "", "none") })
+	e2e.Eventually(c, "the record", func() error {
+		return e2e.Unless(t.backups(c)[0].Status.Record.Revision != "", "none")
+	})
 	stored := t.store.Paths(c)
 	hanging := t.Run(c, "{"+execs("sleep 600")+", deferPhase: "+e2e.ExecPhase("undo", "app", "sleep 600")+"}")
 	hanging.Await(c, "running", func() bool { return hanging.Phase("act").State == cr.StateRunning })

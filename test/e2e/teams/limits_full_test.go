@@ -44,11 +44,13 @@ func (s *Suite) TestOneTeamCannotFillTheMemory(c *check.C) {
 	large := strings.Repeat("x", mebibyte-1024)
 	var secrets, blueprints []string
 	for i := range 5 {
-		s.red.Apply(c, fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: large-%d}, stringData: {a: %s}}", i, large))
+		s.red.Apply(c, fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: large-%d}, stringData: {a: %s}}", i,
+			large))
 		secrets = append(secrets, fmt.Sprintf(`s%d: {namespace: "${NAMESPACE}", name: large-%[1]d}`, i))
 	}
 	reads := s.red.Run(c, execs("true"), s.red.Action(c, "secrets: {"+strings.Join(secrets, ", ")+"}"))
-	c.Check(reads.WaitFailed(c).Status.Error.Message, check.Matches, `(?s).*more than their 4 MiB of the operator's memory.*`)
+	c.Check(reads.WaitFailed(c).Status.Error.Message, check.Matches,
+		`(?s).*more than their 4 MiB of the operator's memory.*`)
 
 	small := s.red.Blueprint(c, execs("true"))
 	for range 5 {

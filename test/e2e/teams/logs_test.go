@@ -29,7 +29,8 @@ func (s *Suite) TestOutputOutlivesTheOperatorAndGoesWithItsSet(c *check.C) {
 	s.op.Restart(c)
 	t.Shell(c, "app", "touch /dev/shm/go")
 	c.Check(t.davit(c, 0, "wait --follow %s", set.Name), check.Matches,
-		`act: started\nact \| one \*\*\*\nact \| two\nact \| size = 42\nact: complete in \S+\nactionset/.* complete.*\n`)
+		`act: started\nact \| one \*\*\*\nact \| two\nact \| size = 42\n`+
+			`act: complete in \S+\nactionset/.* complete.*\n`)
 	c.Check(logs(0, viewer, set.Name), check.Equals, "one ***\ntwo\nsize = 42\n")
 	c.Check(logs(1, s.red.admin, set.Name), check.Matches, `(?s).*forbidden.*`)
 
@@ -45,7 +46,8 @@ func (s *Suite) TestALongOutputKeepsItsStartAndItsEnd(c *check.C) {
 	set := s.blue.Run(c, execs(fmt.Sprint("seq ", lines, "; ", e2e.Marker("last", "yes"), "; exit 3"))).WaitFailed(c)
 	c.Check(set.Status.Error.Message, check.Matches, `(?s).*\n400000\nlast = yes`)
 	printed := s.blue.davit(c, 0, "logs %s", set.Name)
-	c.Check(len(printed) > 800<<10 && len(printed) < 1<<20, check.Equals, true, check.Commentf("%d bytes", len(printed)))
+	c.Check(len(printed) > 800<<10 && len(printed) < 1<<20, check.Equals, true,
+		check.Commentf("%d bytes", len(printed)))
 	next, gaps := 1, 0
 	for line := range strings.Lines(strings.TrimSuffix(printed, "last = yes\n")) {
 		var missing int

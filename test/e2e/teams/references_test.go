@@ -42,7 +42,10 @@ const (
 )
 
 var references = []reference{
-	{"target", execs("true"), `object: {kind: Pod, apiVersion: v1, resource: pods, namespace: OTHER, name: app}`, "pods"},
+	{
+		"target", execs("true"), `object: {kind: Pod, apiVersion: v1, resource: pods, namespace: OTHER, name: app}`,
+		"pods",
+	},
 	{"namespace as target", execs("true"), `object: {kind: Namespace, name: OTHER}`, "namespaces"},
 	{"Secret", execs("true"), `secrets: {db: {namespace: OTHER, name: login}}`, "secrets"},
 	{"ConfigMap", execs("true"), `configMaps: {db: {namespace: OTHER, name: settings}}`, "configmaps"},
@@ -65,7 +68,8 @@ var references = []reference{
 	},
 	{
 		"KubeOps delete",
-		phaseOf("KubeOps", `operation: delete, objectReference: {apiVersion: v1, resource: secrets, namespace: OTHER, name: login}`),
+		phaseOf("KubeOps", `operation: delete, `+
+			`objectReference: {apiVersion: v1, resource: secrets, namespace: OTHER, name: login}`),
 		"{}", "",
 	},
 	{
@@ -86,7 +90,9 @@ apiVersion: cr.kanister.io/v1alpha1
 kind: Profile
 metadata: {name: borrows-OTHER}
 location: {type: s3Compliant, bucket: any}
-credential: {type: keyPair, keyPair: {idField: password, secretField: password, secret: {namespace: OTHER, name: login}}}
+credential:
+  type: keyPair
+  keyPair: {idField: password, secretField: password, secret: {namespace: OTHER, name: login}}
 `, "OTHER", other))
 		sets := make([]*e2e.Set, len(references))
 		for i, r := range references {
@@ -95,8 +101,10 @@ credential: {type: keyPair, keyPair: {idField: password, secretField: password, 
 		}
 		for i, r := range references {
 			message := sets[i].WaitFailed(c).Status.Error.Message
-			c.Check(message, check.Matches, fmt.Sprintf(`(?s).*the service account %s/davit may not \w+ \S+ in namespace "%s"`+
-				`.*bind it to a Role in namespace "%[2]s" with the rule .*`, s.red.Namespace, other), check.Commentf(r.name))
+			c.Check(message, check.Matches,
+				fmt.Sprintf(`(?s).*the service account %s/davit may not \w+ \S+ in namespace "%s"`+
+					`.*bind it to a Role in namespace "%[2]s" with the rule .*`, s.red.Namespace, other),
+				check.Commentf(r.name))
 			if r.resource != "" {
 				s.checkAudit(c, other, r.resource)
 			}
@@ -143,7 +151,8 @@ func (t team) forge(c *check.C, launch string, phase cr.Phase, turn *cr.TurnReco
 	set.Status = &cr.ActionSetStatus{State: cr.StateFailed}
 	c.Assert(t.Client.Create(context.Background(), set.ActionSet), check.IsNil)
 	frozen, err := yaml.YAMLToJSON([]byte(t.Expand(
-		`actions: [{spec: {name: run, object: {kind: Namespace, name: any}}, facts: {target: {}}, source: {` + launch + `}}]`)))
+		`actions: [{spec: {name: run, object: {kind: Namespace, name: any}}, facts: {target: {}}, source: {` +
+			launch + `}}]`)))
 	c.Assert(err, check.IsNil)
 	patch, err := json.Marshal(cr.ActionSet{Status: &cr.ActionSetStatus{
 		State:   cr.StateRunning,
@@ -151,7 +160,8 @@ func (t team) forge(c *check.C, launch string, phase cr.Phase, turn *cr.TurnReco
 		Run:     &cr.RunRecord{Version: 2, UID: set.UID, Launch: string(frozen)},
 	}})
 	c.Assert(err, check.IsNil)
-	t.Kubectl(c, "patch", "actionset", set.Name, "-n", t.Namespace, "--as", t.admin, "--type=merge", "-p", string(patch))
+	t.Kubectl(c, "patch", "actionset", set.Name, "-n", t.Namespace, "--as", t.admin, "--type=merge", "-p",
+		string(patch))
 	return set
 }
 
@@ -164,14 +174,17 @@ func attempting(function, checkpoint string, stage cr.AttemptStage) cr.Phase {
 func (s *Suite) TestAForgedStatusGainsNothing(c *check.C) {
 	pending := cr.Phase{Name: "act", State: cr.StatePending}
 	for _, other := range s.others() {
-		exec := s.red.forge(c, phaseOf("KubeExec", "namespace: "+other+", pod: app, command: [touch, /tmp/x]"), pending, nil)
+		exec := s.red.forge(c, phaseOf("KubeExec",
+			"namespace: "+other+", pod: app, command: [touch, /tmp/x]"), pending, nil)
 		// A stop would delete the pod that the checkpoint names.
 		stop := s.red.forge(c, phaseOf("KubeTask", taskArgs), attempting("KubeTask",
-			`{"version": 1, "uid": "any", "namespace": "`+other+`", "name": "app", "containers": ["app"]}`, cr.AttemptStopping), nil)
+			`{"version": 1, "uid": "any", "namespace": "`+other+`", "name": "app", "containers": ["app"]}`,
+			cr.AttemptStopping), nil)
 		c.Check(exec.WaitFailed(c).Phase("act").Reason, check.Equals, cr.ReasonForbidden, exec)
 		stop.Await(c, "refused", func() bool {
 			return slices.ContainsFunc(s.op.Requests(c), func(request e2e.Request) bool {
-				return request.Verb == "delete" && request.ObjectRef.Namespace == other && request.ObjectRef.Name == "app"
+				return request.Verb == "delete" && request.ObjectRef.Namespace == other &&
+					request.ObjectRef.Name == "app"
 			})
 		})
 		s.checkAudit(c, other, "pods")
@@ -251,7 +264,10 @@ func (s *Suite) TestNothingOfTheOperatorsIsLent(c *check.C) {
 				private.Addr().String()+`"}, `+keys),
 			"add it to the chart value tenants.allowedEndpoints",
 		},
-		{deletes, profile("ambient", "location: {type: s3Compliant, bucket: b}, credential: {type: ambient}"), "its own identity"},
+		{
+			deletes, profile("ambient", "location: {type: s3Compliant, bucket: b}, credential: {type: ambient}"),
+			"its own identity",
+		},
 		{
 			phaseOf("CreateRDSSnapshot", "instanceID: db, region: eu-west-1, credentialsSource: eks_service_account"),
 			"{}", "its own identity",
@@ -259,7 +275,10 @@ func (s *Suite) TestNothingOfTheOperatorsIsLent(c *check.C) {
 		{phaseOf("CollectObjects", ""), profile("folder", "location: {type: local, bucket: /var/run}"), "local"},
 		{phaseOf("CollectNodes", ""), ownProfile, "does not lend a team its access to the nodes"},
 		{phaseOf("CollectNetwork", `checks: ["tcp://`+private.Addr().String()+`"]`), ownProfile, "its network"},
-		{phaseOf("DeleteCSISnapshotContent", "name: any"), "{}", "may not .* volumesnapshotcontents.* at cluster scope"},
+		{
+			phaseOf("DeleteCSISnapshotContent", "name: any"), "{}",
+			"may not .* volumesnapshotcontents.* at cluster scope",
+		},
 	}
 	sets := make([]*e2e.Set, len(cases))
 	for i, tc := range cases {
@@ -270,8 +289,9 @@ func (s *Suite) TestNothingOfTheOperatorsIsLent(c *check.C) {
 		c.Check(strings.Contains(e2e.YAML(sets[i].Status), operatorSecret), check.Equals, false)
 	}
 	c.Check(called.Load(), check.Equals, false)
-	own := s.op.Run(c, phaseOf("KubeExec", `namespace: "${NAMESPACE}", pod: app, command: [test, '{{ env "OPERATOR_SECRET" }}', `+
-		`"=", `+operatorSecret+`]`), s.op.Action(c, `object: {kind: Namespace, name: "${NAMESPACE}"}`))
+	own := s.op.Run(c, phaseOf("KubeExec",
+		`namespace: "${NAMESPACE}", pod: app, command: [test, '{{ env "OPERATOR_SECRET" }}', `+
+			`"=", `+operatorSecret+`]`), s.op.Action(c, `object: {kind: Namespace, name: "${NAMESPACE}"}`))
 	own.WaitComplete(c)
 
 	c.Log("a team's pod gets the proxy without its login, and no token")

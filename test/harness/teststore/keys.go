@@ -58,7 +58,8 @@ func (o Objects) CheckSecret(c *check.C, planted ...string) {
 		isAge := bytes.HasPrefix(stored, []byte("age-encryption.org/v1\n"))
 		c.Check(isAge || resticFile.MatchString(path), check.Equals, true, check.Commentf("%s is not encrypted", path))
 		for _, text := range planted {
-			c.Check(bytes.Contains(stored, []byte(text)), check.Equals, false, check.Commentf("%s holds %q", path, text))
+			c.Check(bytes.Contains(stored, []byte(text)), check.Equals, false,
+				check.Commentf("%s holds %q", path, text))
 		}
 	}
 }

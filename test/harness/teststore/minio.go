@@ -102,7 +102,9 @@ func (m *MinIO) Wipe(c *check.C, bucket string) {
 		})
 	}
 	for i, version := range m.Versions(c, bucket) {
-		_, err := client.PutObject(ctx, &s3.PutObjectInput{Bucket: &bucket, Key: &version.Key, Body: strings.NewReader("pay")})
+		_, err := client.PutObject(ctx, &s3.PutObjectInput{
+			Bucket: &bucket, Key: &version.Key, Body: strings.NewReader("pay"),
+		})
 		if err == nil && i%2 == 0 {
 			_, err = client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &bucket, Key: &version.Key})
 		}
