@@ -47,7 +47,7 @@ If a record cannot be read, it imports the others and exits with 1.`,
 		RunE:    session.Steps(o.validate, o.run),
 	}
 	cmd.Flags().StringVarP(&o.profile, "profile", "p", "", "the Profile, as `[NAMESPACE/]NAME`")
-	o.catalogueFlags.bind(cmd)
+	o.bind(cmd)
 	session.CompleteFlag(cmd, "profile", s.CompleteProfiles)
 	return cmd
 }

@@ -43,7 +43,7 @@ Schedules are suspended, so that none backs up an empty application.`,
 		Args: cobra.ExactArgs(1),
 		RunE: session.Run(o.run),
 	}
-	o.catalogueFlags.bind(cmd)
+	o.bind(cmd)
 	cmd.Flags().BoolVar(&o.embedded, "embedded", false, "create nothing, and say how to restore without an operator")
 	return cmd
 }

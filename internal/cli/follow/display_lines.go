@@ -75,7 +75,7 @@ func (d *Display) showPrinted(next printed) {
 		return
 	}
 	margin := d.marginOf(key, next.Block)
-	for line := range next.Block.Lines() {
+	for line := range next.Lines() {
 		if next.Kind == runlog.Result && d.out.Fancy {
 			columns, _ := d.out.Size()
 			d.print(d.out.Paint(console.Faint, console.Fit(margin+" "+console.Clean(line), columns)))

@@ -45,7 +45,7 @@ The credential comes from --id-file and --secret-file, or else from variables:
 		Args: cobra.ExactArgs(1),
 		RunE: session.Steps(o.validate, o.run),
 	}
-	o.kitOptions.bind(cmd)
+	o.bind(cmd)
 	o.login.bind(cmd)
 	recipientFlag(cmd, &o.recipients)
 	flags := cmd.Flags()

@@ -83,7 +83,7 @@ func readFiles(from io.Reader, visit func(position int, path string, text []byte
 	for position := 0; ; position++ {
 		header, err := files.Next()
 		switch {
-		case err == io.EOF: //nolint:errorlint // A wrapped EOF is a failure, not the end.
+		case err == io.EOF:
 			return nil
 		case err != nil:
 			return err

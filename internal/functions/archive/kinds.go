@@ -82,7 +82,7 @@ func discover(ctx context.Context, env *phaseenv.Env, chosen choice) ([]kind, er
 	lists, err := access.Retry(ctx, func() ([]*metav1.APIResourceList, error) {
 		lists, err := env.Client.Discovery().ServerPreferredNamespacedResources()
 		if broken, _ = errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); broken != nil {
-			return lists, nil
+			return lists, nil //nolint:nilerr // The groups that failed are judged below.
 		}
 		return lists, err
 	})

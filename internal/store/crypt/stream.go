@@ -58,7 +58,7 @@ const intro = "age-encryption.org/v1\n"
 // IsEncrypted reports whether a stream starts as an age file does. It consumes nothing.
 func IsEncrypted(stored *bufio.Reader) (bool, error) {
 	start, err := stored.Peek(len(intro))
-	if err == io.EOF { //nolint:errorlint // A wrapped EOF is a failure, not the end.
+	if err == io.EOF {
 		return false, nil
 	}
 	return string(start) == intro, err
@@ -100,7 +100,7 @@ type watched struct {
 
 func (w *watched) Read(to []byte) (int, error) {
 	n, err := w.source.Read(to)
-	if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a failure, not the end.
+	if err != nil && err != io.EOF {
 		w.err = err
 	}
 	return n, err
@@ -115,7 +115,7 @@ type decrypted struct {
 
 func (d *decrypted) Read(to []byte) (int, error) {
 	n, err := d.content.Read(to)
-	if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a failure, not the end.
+	if err != nil && err != io.EOF {
 		err = d.source.blame()
 	}
 	return n, err
