@@ -115,7 +115,7 @@ type decrypted struct {
 
 func (d *decrypted) Read(to []byte) (int, error) {
 	n, err := d.content.Read(to)
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // A wrapped EOF is a failure, not the end.
 		err = d.source.blame()
 	}
 	return n, err

@@ -97,7 +97,7 @@ func (s *Suite) SetUpSuite(c *check.C) {
 	s.profile.Location.Prefix = ""
 	s.bucket = s.server.Direct(c, s.profile)
 	s.profile.Location.Prefix = "prod"
-	s.op.Apply(c, teststore.Manifest(s.op.Namespace, "store", s.profile))
+	s.op.Apply(c, teststore.Manifest(s.op.Namespace, "store", s.profile)+teststore.NoKey)
 	s.op.Apply(c, blueprint)
 	s.op.Apply(c, `{apiVersion: v1, kind: Secret, metadata: {name: key},
 		stringData: {password: `+password+`, old: wrong-horse}}`)
