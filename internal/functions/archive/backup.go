@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -80,7 +79,7 @@ func backUp(ctx context.Context, env *phaseenv.Env, args backupArgs) (function.O
 	s := &saver{choice: chosen, env: env, namespace: args.Namespace}
 	stored, err := to.write(ctx, func(into io.Writer) error {
 		s.archive = newWriter(into)
-		return s.saveAll(ctx, slices.DeleteFunc(kinds, func(k kind) bool { return !chosen.takes(k) }))
+		return s.saveAll(ctx, kinds)
 	})
 	if err != nil {
 		return nil, err
@@ -99,6 +98,9 @@ func (s *saver) saveAll(ctx context.Context, kinds []kind) error {
 	var denial error
 	for i := range kinds {
 		k := &kinds[i]
+		if !s.takes(*k) {
+			continue
+		}
 		list := listing{env: s.env, kind: *k, namespace: s.namespace, selector: s.Selector, accept: asObjects}
 		err := list.each(ctx, func(object *unstructured.Unstructured) error { return s.save(k, object) })
 		if access.IsDenied(err) {

@@ -94,7 +94,7 @@ func merged(saved, live *unstructured.Unstructured) *unstructured.Unstructured {
 	update.SetLabels(with(saved.GetLabels(), live.GetLabels()))
 	update.SetAnnotations(with(saved.GetAnnotations(), live.GetAnnotations()))
 	for _, secret := range items(saved.Object, "imagePullSecrets") {
-		has := func(other fields) bool { return other["name"] == secret["name"] }
+		has := func(other fields) bool { return reflect.DeepEqual(other, secret) }
 		if !slices.ContainsFunc(items(update.Object, "imagePullSecrets"), has) {
 			list, _ := update.Object["imagePullSecrets"].([]any)
 			update.Object["imagePullSecrets"] = append(list, secret)

@@ -31,7 +31,7 @@ const (
 type index struct {
 	Version   int    `json:"version"`
 	Namespace string `json:"namespace"`
-	// Kinds has each kind that was listed, also if it had no object.
+	// Kinds also has those without objects, since a restore inherits the names that its backup has excluded.
 	Kinds []kind `json:"kinds"`
 }
 

@@ -179,6 +179,7 @@ func (s *Suite) TestWhatCannotBeSavedWholeIsRefused(c *check.C) {
 		`.*"cnfigmaps" names no kind.*`)
 	s.davit(c, 0, "%s --option exclude=secrets --name plain", backUp)
 	s.davit(c, 0, "backups verify plain --read")
+	s.davit(c, 0, "restore plain --yes")
 	s.davit(c, 0, "backups delete plain --yes")
 }
 
