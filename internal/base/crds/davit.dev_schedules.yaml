@@ -24,6 +24,12 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Healthy")].status
+      name: Healthy
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Healthy")].reason
+      name: Why
+      type: string
     - jsonPath: .status.backups
       name: Backups
       type: integer
@@ -473,6 +479,10 @@ spec:
                 format: int32
                 minimum: 0
                 type: integer
+              lateAfter:
+                description: How long after a slot its backup must be complete, or
+                  the Schedule is late. Unset, it is 2h.
+                type: string
               retention:
                 description: Which backups to keep. Unset or empty, all are kept.
                   After an edit, nothing is deleted for a day.
@@ -545,8 +555,8 @@ spec:
                 format: int32
                 type: integer
               conditions:
-                description: Ready, OnTime, DrillsOnTime, Pruning, Catalogued, Intact
-                  and Copied.
+                description: Ready, OnTime, DrillsOnTime, Pruning, Catalogued, Intact,
+                  Copied, Covered and Healthy.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -607,6 +617,69 @@ spec:
                 description: The number of its second copies that are available.
                 format: int32
                 type: integer
+              coverageCheck:
+                description: The latest look for data in the application that it does
+                  not back up.
+                properties:
+                  inputs:
+                    description: A digest of what was checked. The check is repeated
+                      when that changes.
+                    type: string
+                  problem:
+                    description: Why the application could not be read. Empty if it
+                      could.
+                    type: string
+                  time:
+                    description: When it first had this result.
+                    format: date-time
+                    type: string
+                  uncovered:
+                    description: The workloads and claims with data that no Schedule
+                      of this namespace backs up.
+                    items:
+                      type: string
+                    type: array
+                type: object
+              faults:
+                description: What is wrong now, and what has ended and is still to
+                  be told. Each topic has at most one.
+                items:
+                  description: Fault is something that the Schedule's owner is told
+                    of once, and once more when it has ended.
+                  properties:
+                    ended:
+                      description: When all was well again. Absent while it lasts.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause, with secrets masked.
+                      maxLength: 4000
+                      type: string
+                    object:
+                      description: The set that failed, or the Backup that is lost.
+                      maxLength: 253
+                      type: string
+                    reason:
+                      description: One of BackupLost, BackupFailed, BackupLate, DrillFailed
+                        and CopyFailed.
+                      enum:
+                      - BackupLost
+                      - BackupFailed
+                      - BackupLate
+                      - DrillFailed
+                      - CopyFailed
+                      type: string
+                    since:
+                      description: When it was found.
+                      format: date-time
+                      type: string
+                    told:
+                      description: The receiver of notifications has taken its message.
+                      type: boolean
+                  type: object
+                maxItems: 4
+                type: array
+                x-kubernetes-list-type: atomic
               lastDrillTime:
                 description: The latest drill's slot that was run or dropped.
                 format: date-time
@@ -687,6 +760,10 @@ spec:
               nextRunTime:
                 description: The next slot; absent while suspended.
                 format: date-time
+                type: string
+              restored:
+                description: The annotation davit.dev/restore, once that restore has
+                  completed.
                 type: string
               retention:
                 description: The retention that the operator last saw.

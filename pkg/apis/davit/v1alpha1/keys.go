@@ -43,6 +43,8 @@ const (
 	RoleDrill  = "drill"
 	RoleVerify = "verify"
 	RoleCopy   = "copy"
+	// RoleRestore is for the set that brings a whole application back.
+	RoleRestore = "restore"
 )
 
 // What the first format noted on a backup's set. A Backup takes it over into its status.
@@ -81,7 +83,25 @@ const (
 	ScaledFromAnnotation = "davit.dev/scaled-from"
 	// StoppedByAnnotation holds the name of the action that set a workload's count to zero.
 	StoppedByAnnotation = "davit.dev/stopped-by"
+	// HeldAnnotation is on a workload or a job that a restore keeps from running. It holds the count to start with.
+	HeldAnnotation = "davit.dev/held"
 )
+
+// What users put on a workload or a claim, to say how it is protected.
+const (
+	// BlueprintAnnotation names the Blueprint that backs it up.
+	BlueprintAnnotation = "davit.dev/blueprint"
+	// OptionsAnnotation holds that Blueprint's options, as a YAML map.
+	OptionsAnnotation = "davit.dev/options"
+	// SecretsAnnotation holds a YAML map from the Blueprint's keys to Secrets in the workload's namespace.
+	SecretsAnnotation = "davit.dev/secrets"
+	// ExemptAnnotation says why it needs no backup.
+	ExemptAnnotation = "davit.dev/exempt"
+)
+
+// RestoreAnnotation has the same ID on a Schedule and on the set that restores its application.
+// The Schedule takes no backup until such a set has completed.
+const RestoreAnnotation = "davit.dev/restore"
 
 // What is on the claim by which an operator serves a team's namespace.
 const (

@@ -14,6 +14,8 @@ import (
 // +kubebuilder:printcolumn:name="Schedule",type=string,JSONPath=`.spec.schedule`
 // +kubebuilder:printcolumn:name="Suspend",type=boolean,JSONPath=`.spec.suspend`
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Healthy",type=string,JSONPath=`.status.conditions[?(@.type=="Healthy")].status`
+// +kubebuilder:printcolumn:name="Why",type=string,JSONPath=`.status.conditions[?(@.type=="Healthy")].reason`
 // +kubebuilder:printcolumn:name="Backups",type=integer,JSONPath=`.status.backups`
 // +kubebuilder:printcolumn:name="Last Success",type=date,JSONPath=`.status.lastSuccess.time`
 // +kubebuilder:printcolumn:name="Last Proof",type=date,JSONPath=`.status.lastProvenRestore.time`
@@ -55,6 +57,8 @@ type ScheduleSpec struct {
 	// slot starts however late.
 	// +kubebuilder:validation:Minimum=0
 	StartingDeadlineSeconds *int64 `json:"startingDeadlineSeconds,omitempty"`
+	// How long after a slot its backup must be complete, or the Schedule is late. Unset, it is 2h.
+	LateAfter cr.Duration `json:"lateAfter,omitempty"`
 	// The set that each slot makes.
 	ActionSetTemplate ActionSetTemplate `json:"actionSetTemplate"`
 	// Which backups to keep. Unset or empty, all are kept. After an edit, nothing is deleted for a day.
@@ -165,11 +169,16 @@ const (
 	ConditionIntact = "Intact"
 	// ConditionCopied is false while the copy of a backup has failed. It is absent without copyTo.
 	ConditionCopied = "Copied"
+	// ConditionCovered is false while the application has data that the Schedule does not back up.
+	// It is absent unless the Schedule saves a namespace's objects.
+	ConditionCovered = "Covered"
+	// ConditionHealthy sums up whether the data is protected. Its reason is the gravest that applies.
+	ConditionHealthy = "Healthy"
 )
 
 // ScheduleStatus is what a Schedule has done.
 type ScheduleStatus struct {
-	// Ready, OnTime, DrillsOnTime, Pruning, Catalogued, Intact and Copied.
+	// Ready, OnTime, DrillsOnTime, Pruning, Catalogued, Intact, Copied, Covered and Healthy.
 	// +listType=atomic
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// The next slot; absent while suspended.
@@ -198,6 +207,26 @@ type ScheduleStatus struct {
 	Retention *RetentionStatus `json:"retention,omitempty"`
 	// The latest daily check that its backups exist.
 	StoreCheck *StoreCheck `json:"storeCheck,omitempty"`
+	// The latest look for data in the application that it does not back up.
+	CoverageCheck *CoverageCheck `json:"coverageCheck,omitempty"`
+	// The annotation davit.dev/restore, once that restore has completed.
+	Restored string `json:"restored,omitempty"`
+	// What is wrong now, and what has ended and is still to be told. Each topic has at most one.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=4
+	Faults []Fault `json:"faults,omitempty"`
+}
+
+// CoverageCheck is the result of comparing an application with its Schedule.
+type CoverageCheck struct {
+	// A digest of what was checked. The check is repeated when that changes.
+	Inputs string `json:"inputs"`
+	// When it first had this result.
+	Time metav1.Time `json:"time"`
+	// The workloads and claims with data that no Schedule of this namespace backs up.
+	Uncovered []string `json:"uncovered,omitempty"`
+	// Why the application could not be read. Empty if it could.
+	Problem string `json:"problem,omitempty"`
 }
 
 // RetentionStatus lets the operator notice an edit of the retention.
