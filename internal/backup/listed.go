@@ -1,8 +1,6 @@
 package backup
 
 import (
-	"strings"
-
 	"github.com/davit/davit/blueprints"
 	cr "github.com/davit/davit/pkg/apis/cr/v1alpha1"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
@@ -31,14 +29,7 @@ func ListedAction(name string, b *davit.Backup, profile cr.ObjectReference) cr.A
 	own := b.Spec.Inputs.PodOverride
 	if own["serviceAccountName"] != nil || own["volumes"] != nil {
 		action.PodOverride = own
-		action.Options[PodNamespaceOption] = namespaceOf(b.Spec.Inputs.Object)
+		action.Options[PodNamespaceOption] = NamespaceOf(b.Spec.Inputs.Object)
 	}
 	return action
-}
-
-func namespaceOf(target cr.ObjectReference) string {
-	if target.Namespace == "" && strings.EqualFold(target.Kind, "Namespace") {
-		return target.Name
-	}
-	return target.Namespace
 }

@@ -82,3 +82,16 @@ func TargetName(ref cr.ObjectReference) string {
 	}
 	return kind + "/" + ref.Namespace + "/" + ref.Name
 }
+
+// IsNamespace reports whether a target is a namespace, however it is spelled.
+func IsNamespace(target cr.ObjectReference) bool {
+	return strings.HasPrefix(TargetName(target), "namespace/")
+}
+
+// NamespaceOf returns the namespace that a target is in, or that it is.
+func NamespaceOf(target cr.ObjectReference) string {
+	if IsNamespace(target) {
+		return cmp.Or(target.Namespace, target.Name)
+	}
+	return target.Namespace
+}

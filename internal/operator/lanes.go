@@ -21,11 +21,13 @@ import (
 type lanes struct {
 	sets, blueprints, recorder, keeper     *lane.Lane
 	scheduler, launchChecker, storeChecker *lane.Lane
+	coverageChecker                        *lane.Lane
 }
 
 func (l lanes) wait() {
 	for _, each := range []*lane.Lane{
 		l.sets, l.blueprints, l.recorder, l.keeper, l.scheduler, l.launchChecker, l.storeChecker,
+		l.coverageChecker,
 	} {
 		each.Wait()
 	}
@@ -55,6 +57,17 @@ func (s *space) newLanes() {
 		launchChecker: s.newLane("launch-check", launches, 4, time.Minute, s.schedules),
 		storeChecker:  s.newLane("store-check", stores, 2, time.Minute, s.schedules),
 	}
+	coverage := &schedule.CoverageChecker{Dependencies: deps, Schedules: s.listSchedules}
+	s.lanes.coverageChecker = s.newLane("coverage-check", coverage, 2, time.Minute, s.schedules)
+}
+
+// listSchedules returns the cache's own objects.
+func (s *space) listSchedules() []*davit.Schedule {
+	var all []*davit.Schedule
+	for _, item := range s.schedules.Objects.List() {
+		all = append(all, item.(*davit.Schedule))
+	}
+	return all
 }
 
 // newLane returns a lane that works once the sets, the Blueprints and what else it needs are loaded.
@@ -112,8 +125,8 @@ func (s *space) wakeScheduleOf(object client.Object) {
 
 func (s *space) blueprintChanged(source client.Object) {
 	s.lanes.blueprints.Add(source.GetName())
-	for _, item := range s.schedules.Objects.List() {
-		if user := item.(*davit.Schedule); schedule.Uses(user, source.GetName()) {
+	for _, user := range s.listSchedules() {
+		if schedule.Uses(user, source.GetName()) {
 			s.lanes.scheduler.Add(user.Name)
 			s.lanes.launchChecker.Add(user.Name)
 		}
@@ -124,4 +137,5 @@ func (s *space) scheduleChanged(changed client.Object) {
 	s.lanes.scheduler.Add(changed.GetName())
 	s.lanes.launchChecker.Add(changed.GetName())
 	s.lanes.storeChecker.Add(changed.GetName())
+	s.lanes.coverageChecker.Add(changed.GetName())
 }

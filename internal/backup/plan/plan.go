@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/davit/davit/internal/backup"
+	"github.com/davit/davit/internal/backup/application"
 	"github.com/davit/davit/internal/backup/retention"
 	"github.com/davit/davit/internal/backup/timetable"
 	"github.com/davit/davit/internal/base/duration"
@@ -129,7 +130,7 @@ func (p *Plan) checkDrill(zone *time.Location) {
 	}
 	for _, action := range p.Spec.ActionSetTemplate.Spec.Actions {
 		p.hasAction(action.Blueprint, backup.DrillAction, "spec.drill")
-		if err := p.checkDrillTarget(action.Object); err != nil {
+		if err := p.checkDrillTarget(action); err != nil {
 			p.report("InvalidDrill", "%v", err)
 		}
 	}
@@ -145,8 +146,12 @@ func (p *Plan) drillTarget() cr.ObjectReference {
 	return cr.ObjectReference{Kind: "Namespace", Name: p.Namespace}
 }
 
-func (p *Plan) checkDrillTarget(source cr.ObjectReference) error {
-	if name := backup.TargetName(source); name == backup.TargetName(p.drillTarget()) {
+func (p *Plan) checkDrillTarget(made cr.ActionSpec) error {
+	// The drill of objects writes nothing, and a team has no other namespace for it.
+	if made.Blueprint == application.ObjectsBlueprint {
+		return nil
+	}
+	if name := backup.TargetName(made.Object); name == backup.TargetName(p.drillTarget()) {
 		return fmt.Errorf("spec.drill.object: %s is the backup's own target, which a drill must not touch; "+
 			"name a disposable one, such as a Namespace for drills", name)
 	}

@@ -63,7 +63,7 @@ func (p *Plan) BackupSet(suffix string) *cr.ActionSet {
 func (p *Plan) DrillSet(suffix string, of []*davit.Backup) (*cr.ActionSet, error) {
 	spec := cr.ActionSetSpec{Timeout: p.Spec.Drill.Timeout}
 	for _, b := range of {
-		if err := p.checkDrillTarget(b.Spec.Inputs.Object); err != nil {
+		if err := p.checkDrillTarget(b.Spec.Inputs); err != nil {
 			return nil, err
 		}
 		// The backup's Secrets, options and overrides lead to production.

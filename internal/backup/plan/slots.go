@@ -75,6 +75,7 @@ type lane struct {
 
 // ServeBackups deals with the due slot of the backups, if there is one.
 func (r *Round) ServeBackups(start Starter) error {
+	r.noteRestore()
 	return r.serve(start, lane{
 		what: "backup", condition: davit.ConditionOnTime, table: r.BackupTimes,
 		last: &r.Status.LastScheduleTime, next: &r.Status.NextRunTime, decide: r.startOfBackup,
@@ -157,7 +158,9 @@ func (r *Round) startOfBackup(slot time.Time) Start {
 		return Start{Exists: true}
 	}
 	running := r.running(davit.RoleBackup)
-	switch {
+	switch awaited := AwaitedRestore(r.Schedule); {
+	case awaited != "":
+		return Start{obstacle: awaited}
 	case len(running) == 0 || r.Spec.ConcurrencyPolicy == davit.AllowConcurrent:
 		return Start{Create: set}
 	case r.Spec.ConcurrencyPolicy == davit.ReplaceConcurrent:

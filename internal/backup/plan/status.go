@@ -41,6 +41,7 @@ func (r *Round) SummarizeSets() {
 		}
 	}
 	r.setReady()
+	r.setCovered()
 }
 
 // setReady judges the spec, and then its launch. A refused launch stops neither slots, whose failures

@@ -621,10 +621,6 @@ spec:
                 description: The latest look for data in the application that it does
                   not back up.
                 properties:
-                  inputs:
-                    description: A digest of what was checked. The check is repeated
-                      when that changes.
-                    type: string
                   problem:
                     description: Why the application could not be read. Empty if it
                       could.

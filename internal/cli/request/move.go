@@ -1,7 +1,6 @@
 package request
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -100,17 +99,10 @@ func (m *move) detachPodSettings() {
 	m.spec.PodOverride, m.spec.PodLabels, m.spec.PodAnnotations = nil, nil, nil
 }
 
-func namespaceOf(target v1alpha1.ObjectReference) string {
-	if strings.HasPrefix(backup.TargetName(target), param.KindNamespace+"/") {
-		return cmp.Or(target.Namespace, target.Name)
-	}
-	return target.Namespace
-}
-
 // staysInNamespace reports whether the new target is the source's own namespace,
 // which is how a user restores a source that is gone.
 func (m *move) staysInNamespace() bool {
-	return backup.TargetName(m.to) == param.KindNamespace+"/"+namespaceOf(m.spec.Object)
+	return backup.TargetName(m.to) == param.KindNamespace+"/"+backup.NamespaceOf(m.spec.Object)
 }
 
 // checkArtifacts refuses an artifact that names the source, if the action may take it for its destination.
@@ -129,9 +121,9 @@ func (m *move) checkArtifacts() {
 }
 
 func (m *move) leadsBack(artifact, key, value string) bool {
-	name, namespace := m.spec.Object.Name, namespaceOf(m.spec.Object)
+	name, namespace := m.spec.Object.Name, backup.NamespaceOf(m.spec.Object)
 	isName := value == name && name != m.to.Name
-	isNamespace := value == namespace && namespace != "" && namespace != namespaceOf(m.to)
+	isNamespace := value == namespace && namespace != "" && namespace != backup.NamespaceOf(m.to)
 	isHost := namespace != "" && hasDomain(value, name+"."+namespace, namespace+".svc")
 	path := []string{"ArtifactsIn", artifact, "KeyValue", key}
 	switch {

@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -75,6 +76,22 @@ func ReadServers(ctx context.Context, reader Reader, spec v1alpha1.ActionSpec, p
 	return missing
 }
 
+// ReadLogin returns how an action would log in to one kind of server in its target.
+func ReadLogin(ctx context.Context, reader Reader, spec v1alpha1.ActionSpec, kind string) (Server, error) {
+	spec.Profile = nil
+	facts, err := ReadFacts(ctx, reader, spec, nil, time.Now())
+	if err != nil {
+		return Server{}, err
+	}
+	params, missing := Build(ctx, reader, spec, facts)
+	if len(missing) > 0 {
+		return Server{}, missing[0].Err
+	}
+	var server Server
+	server.User, server.Password, err = newServerFinder(reader, kind, spec, params).findLogin(ctx)
+	return server, err
+}
+
 // ServerPasswords lists the passwords among params.Servers, for masking.
 func ServerPasswords(params *Params) []string {
 	var passwords []string
@@ -137,7 +154,7 @@ func newServerFinder(reader Reader, kind string, spec v1alpha1.ActionSpec, param
 
 // likeness is highest for the container that is most like the server. Each sign outweighs all later ones.
 func (f *serverFinder) likeness(container corev1.Container) int {
-	repository := repositoryOf(container.Image)
+	repository := RepositoryOf(container.Image)
 	score := 0
 	for _, sign := range []bool{
 		!helperName.MatchString(repository) && !helperName.MatchString(container.Name),
@@ -154,8 +171,8 @@ func (f *serverFinder) likeness(container corev1.Container) int {
 	return score
 }
 
-// repositoryOf returns the last segment of an image's name.
-func repositoryOf(image string) string {
+// RepositoryOf returns the last segment of an image's name.
+func RepositoryOf(image string) string {
 	name, _, _ := strings.Cut(image, "@")
 	name, _, _ = strings.Cut(path.Base(name), ":")
 	return name
@@ -163,7 +180,7 @@ func repositoryOf(image string) string {
 
 func (f *serverFinder) findImage() string {
 	isServer := declaresPort(f.container, f.convention.port) ||
-		f.convention.image.MatchString(repositoryOf(f.container.Image))
+		f.convention.image.MatchString(RepositoryOf(f.container.Image))
 	addressed := f.options[optionHost] != "" || f.options[optionEndpoint] != ""
 	if !isServer && addressed || f.container.Image == "" && f.secretGiven {
 		return cmp.Or(defaultImages[f.kind], f.container.Image)

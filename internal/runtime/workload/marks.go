@@ -100,3 +100,16 @@ func managersOfCount(live *unstructured.Unstructured) []string {
 	}
 	return managers
 }
+
+// UsualCount returns the count of a workload, or the one from which Davit has taken it to zero.
+func UsualCount(annotations map[string]string, replicas int32) int32 {
+	text := annotations[davit.HeldAnnotation]
+	if text == "" && annotations[davit.StoppedByAnnotation] != "" {
+		text, _, _ = strings.Cut(annotations[davit.ScaledFromAnnotation], byPhase)
+	}
+	count, err := strconv.ParseInt(text, 10, 32)
+	if err != nil || replicas != 0 {
+		return replicas
+	}
+	return int32(count)
+}

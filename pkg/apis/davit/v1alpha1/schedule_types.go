@@ -219,8 +219,6 @@ type ScheduleStatus struct {
 
 // CoverageCheck is the result of comparing an application with its Schedule.
 type CoverageCheck struct {
-	// A digest of what was checked. The check is repeated when that changes.
-	Inputs string `json:"inputs"`
 	// When it first had this result.
 	Time metav1.Time `json:"time"`
 	// The workloads and claims with data that no Schedule of this namespace backs up.
