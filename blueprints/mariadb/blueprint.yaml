@@ -440,6 +440,10 @@ actions:
         description: With `false`, no account is created and no grant is given.
         type: boolean
         default: "true"
+      waitSeconds:
+        description: How long to wait for a server that is still starting.
+        type: integer
+        default: "0"
       inPlace:
         description: With `true`, the live data is dropped before the load, so the server needs no room for both.
         type: boolean
@@ -489,6 +493,7 @@ actions:
             DATABASE: "{{ .Options.database }}"
             SOURCE: "{{ .Options.source }}"
             ACCOUNTS: "{{ .Options.accounts }}"
+            WAIT_SECONDS: "{{ .Options.waitSeconds }}"
             IN_PLACE: "{{ .Options.inPlace }}"
           command:
             - bash
@@ -1230,7 +1235,21 @@ actions:
                 fi
                 create_objects
               }
+              # await_server COMMAND... repeats a command until it succeeds, for up to WAIT_SECONDS. A server that has just been
+              # created may count as ready before it listens. What is wrong after that time is left to the first login to say.
+              await_server() {
+                local end=$((SECONDS + ${WAIT_SECONDS:-0}))
+                until ((SECONDS >= end)) || "$@" >/dev/null 2>&1; do
+                  sleep 1
+                done
+              }
 
+              # listens HOST PORT succeeds if a connection is accepted.
+              listens() {
+                timeout 5 bash -c ': <>"/dev/tcp/$0/$1"' "$1" "$2"
+              }
+
+              await_server listens "${DB_HOST:-}" "${DB_PORT:-}"
               trap 'clean_up $?' EXIT
               trap 'exit 1' TERM INT
               fetch

@@ -7,7 +7,7 @@ metadata:
 actions:
   backup:
     exclusive: true
-    options: &options
+    options:
       host:
         description: The server's address. Unset, the Service that selects the target's pods.
         choosesData: true
@@ -232,7 +232,28 @@ actions:
 
   restore:
     exclusive: true
-    options: *options
+    options:
+      host:
+        description: The server's address. Unset, the Service that selects the target's pods.
+        choosesData: true
+        destination: true
+      port:
+        description: The server's port. Unset, that of the Service.
+        type: integer
+        choosesData: true
+        destination: true
+      user:
+        description: The account that logs in. Unset, the administrator that the target's variables name.
+      passwordKey:
+        description: The key that holds the password, if the set gives the Secret `mongodb`. Unset, `password`.
+      image:
+        description: An image with the client programs. Unset, that of the target's server.
+      uriOptions:
+        description: More options of the connection string, such as `tls=true&authSource=ops`.
+      waitSeconds:
+        description: How long to wait for a server that is still starting.
+        type: integer
+        default: "0"
     secretNames: [mongodb]
     inputArtifactNames: [dump]
     phases:
@@ -256,6 +277,7 @@ actions:
             DUMP_SIZE: "{{ .ArtifactsIn.dump.KeyValue.size }}"
             FACTS_PATH: "{{ .ArtifactsIn.dump.KeyValue.factsPath }}"
             FACTS_SHA256: "{{ .ArtifactsIn.dump.KeyValue.factsSha256 }}"
+            WAIT_SECONDS: "{{ .Options.waitSeconds }}"
           command:
             - bash
             - -c
@@ -456,7 +478,21 @@ actions:
                 mapfile -t flags <flags
                 mongorestore "${options[@]}" "${flags[@]}"
               }
+              # await_server COMMAND... repeats a command until it succeeds, for up to WAIT_SECONDS. A server that has just been
+              # created may count as ready before it listens. What is wrong after that time is left to the first login to say.
+              await_server() {
+                local end=$((SECONDS + ${WAIT_SECONDS:-0}))
+                until ((SECONDS >= end)) || "$@" >/dev/null 2>&1; do
+                  sleep 1
+                done
+              }
 
+              # listens HOST PORT succeeds if a connection is accepted.
+              listens() {
+                timeout 5 bash -c ': <>"/dev/tcp/$0/$1"' "$1" "$2"
+              }
+
+              await_server listens "$DB_HOST" "$DB_PORT"
               fetch
               load
               step 'compare({ isDrill: false })'

@@ -1,4 +1,4 @@
-# Backs up and restores a namespace's Kubernetes objects.
+# Backs up, restores, drills and deletes a namespace's Kubernetes objects.
 apiVersion: cr.kanister.io/v1alpha1
 kind: Blueprint
 metadata:
@@ -9,10 +9,13 @@ actions:
     options:
       kinds: &kinds
         description: Only these kinds, with commas between them. Unset, all.
+        choosesData: true
       exclude: &exclude
         description: Kinds to leave out, with commas between them.
+        choosesData: true
       selector: &selector
         description: Only the objects that fit this label selector.
+        choosesData: true
     outputArtifacts:
       objects:
         keyValue:
@@ -39,11 +42,25 @@ actions:
         description: What to do if live objects differ. It is `refuse`, `keep` or `replace`.
         default: refuse
       start:
-        description: With `true`, a clone runs.
+        description: With `true`, a clone runs, and so does what an earlier restore has held.
         type: boolean
         default: "false"
       storageClasses:
         description: Storage classes to change, as `OLD=NEW` with commas between them.
+      names:
+        description: Only these objects, each as `KIND/NAME` or `KIND`, with commas between them. Unset, all.
+      readyTimeout:
+        description: How long to wait until the Deployments and StatefulSets are ready. With `0s`, it does not wait.
+        default: 0s
+      step:
+        description: A part of the restore, as `davit restore SCHEDULE` runs them. Unset, all at once.
+        values: [prepare, start, finish]
+      databases:
+        description: The workloads that the step `start` starts, as for `names`.
+      replace:
+        description: The tokens of the live objects that a plan replaces.
+      keep:
+        description: The tokens of the live objects that a plan keeps.
     inputArtifactNames: [objects]
     phases:
       - name: restore
@@ -58,6 +75,24 @@ actions:
           kinds: "{{ .Options.kinds }}"
           exclude: "{{ .Options.exclude }}"
           selector: "{{ .Options.selector }}"
+          names: "{{ .Options.names }}"
+          readyTimeout: "{{ .Options.readyTimeout }}"
+          step: "{{ .Options.step }}"
+          databases: "{{ .Options.databases }}"
+          replace: "{{ .Options.replace }}"
+          keep: "{{ .Options.keep }}"
+
+  # Creates nothing, in the target's namespace or elsewhere.
+  drill:
+    inputArtifactNames: [objects]
+    phases:
+      - name: drill
+        func: RestoreObjects
+        args:
+          path: "{{ .ArtifactsIn.objects.KeyValue.path }}"
+          sha256: "{{ .ArtifactsIn.objects.KeyValue.sha256 }}"
+          namespace: "{{ .Target.Namespace }}"
+          dryRun: true
 
   delete:
     inputArtifactNames: [objects]

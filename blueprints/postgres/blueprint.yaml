@@ -604,6 +604,10 @@ actions:
         values: [disable, allow, prefer, require, verify-ca, verify-full]
         default: prefer
       keepOwners: *keepOwners
+      waitSeconds:
+        description: How long to wait for a server that is still starting.
+        type: integer
+        default: "0"
       resetRoles:
         description: With `true`, roles that the server has get the backup's passwords, attributes and settings too.
         type: boolean
@@ -643,6 +647,7 @@ actions:
             DATABASE: "{{ .Options.database }}"
             SOURCE: "{{ .Options.source }}"
             KEEP_OWNERS: "{{ .Options.keepOwners }}"
+            WAIT_SECONDS: "{{ .Options.waitSeconds }}"
             RESET_ROLES: "{{ .Options.resetRoles }}"
             REFRESH_VIEWS: "{{ .Options.refreshViews }}"
           command:
@@ -1668,7 +1673,21 @@ actions:
                 trap 'kill "$worker"; exit 143' TERM INT
                 wait "$worker"
               }
+              # await_server COMMAND... repeats a command until it succeeds, for up to WAIT_SECONDS. A server that has just been
+              # created may count as ready before it listens. What is wrong after that time is left to the first login to say.
+              await_server() {
+                local end=$((SECONDS + ${WAIT_SECONDS:-0}))
+                until ((SECONDS >= end)) || "$@" >/dev/null 2>&1; do
+                  sleep 1
+                done
+              }
 
+              # listens HOST PORT succeeds if a connection is accepted.
+              listens() {
+                timeout 5 bash -c ': <>"/dev/tcp/$0/$1"' "$1" "$2"
+              }
+
+              await_server pg_isready
               fetch_index
               restore
 

@@ -39,6 +39,7 @@ func commands(s *session.Session) map[string][]*cobra.Command {
 			sets.NewRetryCommand(s),
 		},
 		groupBackups: {
+			schedules.NewProtectCommand(s),
 			schedules.NewScheduleCommand(s),
 			backups.NewBackupsCommand(s),
 			backups.NewRestoreCommand(s),
@@ -109,7 +110,9 @@ func newRoot(s *session.Session) *cobra.Command {
 
 Exit codes: 0 success, 1 failure, 2 wrong usage, 3 gave up waiting,
 130 interrupted.`,
-		Example: `  davit validate blueprint.yaml
+		Example: `  davit protect shop --profile store
+  davit restore shop
+  davit validate blueprint.yaml
   davit run postgres backup statefulset/shop/db --profile store -n kanister`,
 		Version:       version.JSON(),
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: strings.Join(s.Program, " ")},

@@ -5,6 +5,7 @@ package chaos
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -134,11 +135,29 @@ func (s *place) checkNothingIsLeft(c *check.C, nodes int) {
 	for i := range nodes {
 		e2e.Eventually(c, "leftover journals and processes to go", func() error {
 			left := s.op.Shell(c, fmt.Sprint("app-", i), `
-find /tmp /dev/shm -mindepth 1
+find /tmp /dev/shm -mindepth 1 -maxdepth 1 | while read -r path; do echo "$path:" $(ls "$path"); done
 ps -o pid,ppid,stat,args | awk -v me=$$ 'NR > 1 && $1 != 1 && $1 != me && $2 != me && $3 !~ /Z/'`)
-			return e2e.Unless(left == "", "app-%d has:\n%s", i, left)
+			unused := len(unusedJournal.FindAllString(left, -1))
+			isClean := unusedJournal.ReplaceAllString(left, "") == "" && unused <= s.stoppedRuns(i)
+			return e2e.Unless(isClean, "app-%d has:\n%s", i, left)
 		})
 	}
+}
+
+// unusedJournal matches the one leftover that docs/internals/exec-protocol.md allows. No command has run in it.
+// It stays if a fault keeps its record from being stored, and its set is stopped before another try.
+var unusedJournal = regexp.MustCompile(`(?m)^/dev/shm/\.davit\.app\.\S+: err\.0 go out\.0$\n?`)
+
+// stoppedRuns counts the sets on a node that their users have cancelled or deleted.
+func (s *place) stoppedRuns(node int) (count int) {
+	for _, wave := range s.waves {
+		for _, run := range wave.Runs {
+			if run.Node == node && run.Stop != Leave {
+				count++
+			}
+		}
+	}
+	return count
 }
 
 // tally is what the judge has counted.

@@ -144,11 +144,13 @@ create() {
   make_network
   make_credentials >"$DIR/log/kubeadm.log" 2>&1 || die "kubeadm failed: $(tail -n 5 "$DIR/log/kubeadm.log")"
   make_busybox
+  CGO_ENABLED=0 go build -C "$HERE" -trimpath -buildvcs=false -o "$DIR/provisioner" ./provisioner
   start_host cp
   start_relay
   await "the API server" admin get --raw /readyz
   for n in $(seq "$NODES"); do start_host "node$n"; done
   await "the nodes" nodes_ready
+  await "the storage class" admin get storageclass standard
   await "the default service account" admin get serviceaccount default
 }
 

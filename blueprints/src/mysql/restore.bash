@@ -4,7 +4,9 @@ set -euo pipefail
 
 source common.bash
 source replace.bash
+source ../shared/await.bash
 
+await_server listens "${DB_HOST:-}" "${DB_PORT:-}"
 trap 'clean_up $?' EXIT
 trap 'exit 1' TERM INT
 fetch

@@ -4,6 +4,8 @@ set -euo pipefail
 
 source common.bash
 source replace.bash
+source ../shared/await.bash
 
+await_server pg_isready
 fetch_index
 restore

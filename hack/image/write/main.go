@@ -19,14 +19,18 @@ func main() {
 	tag := flag.String("tag", "davit:dev", "the image's name")
 	file := flag.String("o", "davit-image.tar", "the archive to write")
 	root := flag.Bool("root", false, "take the tar file of a root folder, and add nothing")
+	postgres := flag.Bool("postgres", false, "take the tar file of a Debian root with PostgreSQL 15, and run that")
 	static := flag.String("tools", "", "write the tools image, with the programs that hack/tool static put in this folder")
 	flag.Parse()
 	if flag.NArg() != 1 {
-		log.Fatal("usage: image [-arch ARCH] [-tag NAME] [-o FILE] [-tools FOLDER] FOLDER | -root TAR")
+		log.Fatal("usage: image [-arch ARCH] [-tag NAME] [-o FILE] [-tools FOLDER] FOLDER | -root TAR | -postgres TAR")
 	}
 	assemble := image.Davit
 	if *root {
 		assemble = fromRoot
+	}
+	if *postgres {
+		assemble = fromPostgres
 	}
 	if *static != "" {
 		assemble = func(arch, programs string) (v1.Image, error) { return image.Tools(arch, programs, *static) }
@@ -46,4 +50,12 @@ func fromRoot(arch, file string) (v1.Image, error) {
 		return nil, err
 	}
 	return image.New(arch, v1.Config{Env: []string{image.PathVariable}}, layer)
+}
+
+func fromPostgres(arch, file string) (v1.Image, error) {
+	root, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	return image.Postgres(arch, root, image.DebianPostgres)
 }

@@ -5,9 +5,10 @@
 package application
 
 import (
+	"path"
+
 	"github.com/davit/davit/blueprints"
 	"github.com/davit/davit/internal/backup"
-	cr "github.com/davit/davit/pkg/apis/cr/v1alpha1"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
@@ -27,10 +28,10 @@ func NamespaceOf(schedule *davit.Schedule) string {
 	return ""
 }
 
-// PartName is what the plan of a restore, and its flag --only, call an action.
-func PartName(action cr.ActionSpec) string {
-	if action.Blueprint == ObjectsBlueprint {
+// PartName is what plans, and the flag --only, call a subject.
+func PartName(subject davit.Subject) string {
+	if subject.Blueprint == ObjectsBlueprint {
 		return "objects"
 	}
-	return action.Object.Name
+	return path.Base(subject.Target)
 }

@@ -12,7 +12,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/ptr"
 
-	"github.com/davit/davit/internal/base/access"
 	"github.com/davit/davit/internal/base/kubeclient"
 	"github.com/davit/davit/internal/runtime/workload"
 )
@@ -45,19 +44,15 @@ func Read(ctx context.Context, client kubernetes.Interface, namespace string) (C
 	var sets []*appsv1.StatefulSet
 	var deployments []*appsv1.Deployment
 	var lists errgroup.Group
-	list := func(group, resource string, read func() error) {
-		right := access.Right{Verb: "list", Group: group, Resource: resource, Namespace: namespace}
-		lists.Go(func() error { return access.Explain(read(), right, "") })
-	}
-	list("apps", "statefulsets", func() (err error) {
+	lists.Go(func() (err error) {
 		sets, err = kubeclient.ListAll[*appsv1.StatefulSet](ctx, client.AppsV1().StatefulSets(namespace).List, "")
 		return err
 	})
-	list("apps", "deployments", func() (err error) {
+	lists.Go(func() (err error) {
 		deployments, err = kubeclient.ListAll[*appsv1.Deployment](ctx, client.AppsV1().Deployments(namespace).List, "")
 		return err
 	})
-	list("", "persistentvolumeclaims", func() (err error) {
+	lists.Go(func() (err error) {
 		claims := client.CoreV1().PersistentVolumeClaims(namespace)
 		contents.Claims, err = kubeclient.ListAll[*corev1.PersistentVolumeClaim](ctx, claims.List, "")
 		return err

@@ -25,6 +25,8 @@ type search struct {
 // choice is what a search found.
 type choice struct {
 	backups []*davit.Backup
+	// parts is nil unless the backups are those of an application.
+	parts []*part
 	// warnings tell of what the user may have expected, and does not get.
 	warnings []string
 }
@@ -74,20 +76,12 @@ func (s search) isInTime(b *davit.Backup) bool {
 func (s search) choose(
 	candidates []*davit.Backup, schedule *davit.Schedule, sources backup.Blueprints,
 ) (choice, error) {
-	// A Backup's subject was worked out with the Blueprint of its day, or with none.
-	isOf := func(b *davit.Backup, subject davit.Subject) bool {
-		if b.Spec.Subject.Target != subject.Target {
-			return false
-		}
-		today := backup.SubjectOf(b.Spec.Inputs, sources(b.Spec.Subject.Blueprint))
-		return backup.SameData(b.Spec.Subject, subject) || backup.SameData(today, subject)
-	}
 	subjects := s.subjectsOf(schedule, sources)
 	isWanted := func(b *davit.Backup) bool {
-		return slices.ContainsFunc(subjects, func(subject davit.Subject) bool { return isOf(b, subject) })
+		return slices.ContainsFunc(subjects, func(subject davit.Subject) bool { return isOf(b, subject, sources) })
 	}
 	if !slices.ContainsFunc(candidates, isWanted) {
-		subjects = subjectsOfNewestSet(candidates)
+		subjects = subjectsOfSet(candidates[0], candidates)
 	}
 	var chosen choice
 	others := filter(candidates, func(b *davit.Backup) bool { return !isWanted(b) })
@@ -102,8 +96,8 @@ func (s search) choose(
 	}
 	var lacking []error
 	for _, subject := range subjects {
-		err := chosen.addNewest(filter(candidates, func(b *davit.Backup) bool { return isOf(b, subject) }))
-		if err != nil {
+		isOfSubject := func(b *davit.Backup) bool { return isOf(b, subject, sources) }
+		if _, err := chosen.addNewest(filter(candidates, isOfSubject)); err != nil {
 			lacking = append(lacking, fmt.Errorf("%s: %w", view.SubjectOf(subject), err))
 		}
 	}
@@ -111,6 +105,15 @@ func (s search) choose(
 		lacking = append(lacking, errors.New("to restore only the others, add --target"))
 	}
 	return chosen, errors.Join(lacking...)
+}
+
+// isOf allows for a Backup's subject having been worked out with the Blueprint of its day, or with none.
+func isOf(b *davit.Backup, subject davit.Subject, sources backup.Blueprints) bool {
+	if b.Spec.Subject.Target != subject.Target {
+		return false
+	}
+	today := backup.SubjectOf(b.Spec.Inputs, sources(b.Spec.Subject.Blueprint))
+	return backup.SameData(b.Spec.Subject, subject) || backup.SameData(today, subject)
 }
 
 // subjectsOf returns what a Schedule's template backs up now.
@@ -128,8 +131,8 @@ func (s search) subjectsOf(schedule *davit.Schedule, sources backup.Blueprints) 
 	return subjects
 }
 
-func subjectsOfNewestSet(candidates []*davit.Backup) []davit.Subject {
-	newest := candidates[0]
+// subjectsOfSet returns what the set of one of the candidates has backed up.
+func subjectsOfSet(newest *davit.Backup, candidates []*davit.Backup) []davit.Subject {
 	members := filter(candidates, func(b *davit.Backup) bool {
 		// Each second copy has a set of its own.
 		if b.IsSecondCopy() && newest.IsSecondCopy() {
@@ -149,13 +152,13 @@ func subjectsOfNewestSet(candidates []*davit.Backup) []davit.Subject {
 
 // addNewest takes the first usable one of a subject's backups. One that the operator has yet
 // to look at counts, or a restore right after an import would go back in time.
-func (c *choice) addNewest(backups []*davit.Backup) error {
+func (c *choice) addNewest(backups []*davit.Backup) (*davit.Backup, error) {
 	i := slices.IndexFunc(backups, func(b *davit.Backup) bool { return checkRestorable(b, false) == nil })
 	switch {
 	case len(backups) == 0:
-		return errNoSuchBackup
+		return nil, errNoSuchBackup
 	case i < 0:
-		return checkRestorable(backups[0], false)
+		return nil, checkRestorable(backups[0], false)
 	case i > 0 && backup.IsCopyOf(backups[i], backups[0]):
 		c.warnf("%s is the second copy of %s, which cannot be restored: %s",
 			backups[i].Name, backups[0].Name, whyUnusable(backups[0]))
@@ -166,7 +169,7 @@ func (c *choice) addNewest(backups []*davit.Backup) error {
 	if !slices.Contains(c.backups, backups[i]) {
 		c.backups = append(c.backups, backups[i])
 	}
-	return nil
+	return backups[i], nil
 }
 
 // noteUnscheduled tells of a newer backup of the same data that someone took by hand.

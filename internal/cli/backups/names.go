@@ -57,3 +57,12 @@ func completeFrom(s *session.Session, words func([]*davit.Backup) []string) cobr
 		})
 	}
 }
+
+// completeRestorable offers the Schedules that have backups, and then the Backups.
+func completeRestorable(s *session.Session) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		schedules, _ := completeFrom(s, schedulesOf)(cmd, args, typed)
+		backups, directive := completeBackups(s)(cmd, args, typed)
+		return append(schedules, backups...), directive
+	}
+}

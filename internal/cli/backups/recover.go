@@ -3,7 +3,9 @@ package backups
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/davit/davit/internal/backup"
+	"github.com/davit/davit/internal/backup/application"
 	"github.com/davit/davit/internal/cli/connect"
 	"github.com/davit/davit/internal/cli/console"
 	"github.com/davit/davit/internal/cli/kit"
@@ -84,6 +87,10 @@ func (o *recoverOptions) run(ctx context.Context, args []string) error {
 	listed = filter(listed, func(b *davit.Backup) bool { return backup.UsesProfile(b, new(k.Reference())) })
 	o.advise(ctx, listedSource{cluster}, cluster.Namespace, listed)
 	for _, name := range schedules {
+		// The restore of an application lets its Schedule go on.
+		if slices.Contains(applicationsOf(listed), name) {
+			continue
+		}
 		o.Out.Linef("\nOnce its data is back, and the old cluster has stopped, let the Schedule %s go on:\n  %s\n  %s",
 			name, o.Suggestion("backups", "adopt", "--schedule", name), o.Suggestion("schedule", "resume", name))
 	}
@@ -187,6 +194,17 @@ func (o *recoverOptions) advise(
 	if len(backups) == 0 {
 		o.Out.Linef("\nThe store has no backup that can be restored.")
 	}
+	for _, name := range applicationsOf(backups) {
+		own := OfSchedule(backups, name)
+		backups = filter(backups, func(b *davit.Backup) bool { return b.Spec.Origin.Schedule != name })
+		parts := map[string]bool{}
+		for _, b := range own {
+			parts[application.PartName(b.Spec.Subject)] = true
+		}
+		o.Out.Styledf(console.Bold, "\nThe application %s: %s", name, strings.Join(slices.Sorted(maps.Keys(parts)), ", "))
+		o.Out.Linef("  Backups: %d; the newest was taken %s.", len(own), view.Moment(own[0].Spec.StartTime.Time, time.Now()))
+		o.Out.Linef("  Restore: %s", o.Suggestion(slices.Concat([]string{"restore", name}, flags)...))
+	}
 	for len(backups) > 0 {
 		newest := backups[0]
 		count := len(backups)
@@ -197,9 +215,14 @@ func (o *recoverOptions) advise(
 		o.Out.Linef("  Backups: %d; the newest was taken %s.", count-len(backups),
 			view.Moment(newest.Spec.StartTime.Time, time.Now()))
 		restore := backup.FollowUp(newest, "restore")
-		for _, lack := range whatIsMissing(ctx, from.reader(), namespace, []v1alpha1.ActionSpec{restore}) {
+		for _, lack := range whatIsMissing(ctx, from.reader(), namespace, []v1alpha1.ActionSpec{restore}, nothingComes) {
 			o.Out.Linef("  First: %s.", lack)
 		}
 		o.Out.Linef("  Restore: %s", o.Suggestion(slices.Concat([]string{"restore", newest.Name}, flags)...))
 	}
+}
+
+// applicationsOf names the Schedules that have saved a namespace's objects.
+func applicationsOf(backups []*davit.Backup) []string {
+	return schedulesOf(filter(backups, isOfObjects))
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -34,30 +33,37 @@ type restoreOptions struct {
 	kit      string
 	settings []string
 	from     source
+	app      applicationFlags
 }
 
 // NewRestoreCommand returns davit restore.
 func NewRestoreCommand(s *session.Session) *cobra.Command {
 	o := &restoreOptions{Session: s}
 	cmd := &cobra.Command{
-		Use:   "restore (NAME | --latest | --before TIME)",
-		Short: "Restore a backup",
-		Long: `Restore a backup, with the inputs that it was made with. It shows what it will
-stop, overwrite and delete, and asks first. With --to, give the new target's
-Secrets: it inherits none, and no option that names a destination.
+		Use:   "restore (SCHEDULE | BACKUP | --latest) [--before TIME]",
+		Short: "Bring back an application, or restore a backup",
+		Long: `Bring back an application, or restore a backup. It shows its plan, and asks first.
 
-NAME is a Backup's, or its set's, which stands for all Backups of that set.
---latest and --before take one backup of each thing that a Schedule backs up.
+SCHEDULE takes the newest backup of each thing that it backs up. For an
+application, that is its objects, then its data, and only then its clients.
+--latest does the same where there is one Schedule.
+
+BACKUP is a Backup's name, or its set's, which stands for all Backups of that
+set. It is restored with the inputs that it was made with. With --to, give the
+new target's Secrets: it inherits none, and no option that names a destination.
 
 TIME is 2026-03-01T14:30:00Z, or in this machine's zone "2026-03-01 14:30" or
 2026-03-01. It chooses the newest backup that was complete before then.`,
-		Example: `  davit restore nightly-20260301-023000 -n kanister
+		Example: `  davit restore shop
+  davit restore shop --to-namespace shop-copy --before "2026-03-01 14:30"
+  davit restore shop --only db,configmap/settings
+  davit restore nightly-20260301-023000 -n kanister
   davit restore --latest --schedule nightly --to statefulset/staging/db \
     --secret postgres=staging/db
   davit restore --before "2026-03-01 14:30" --dry-run
   davit restore --latest --embedded --kit store.kit.yaml --set kandoImage=davit:1`,
 		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: completeBackups(s),
+		ValidArgsFunction: completeRestorable(s),
 		RunE:              session.Steps(o.validate, o.run),
 	}
 	o.inputs = sets.InputFlags(cmd, s)
@@ -76,6 +82,7 @@ TIME is 2026-03-01T14:30:00Z, or in this machine's zone "2026-03-01 14:30" or
 	flags.BoolVarP(&o.detach, "detach", "d", false, "create the set, and do not follow it")
 	flags.BoolVar(&o.inputs.Embedded, "embedded", false, "restore in this process, with no operator; needs --kit")
 	flags.StringVar(&o.kit, "kit", "", "with --embedded: the recovery kit's `FILE`")
+	o.app.bind(cmd)
 	o.records.bindTrust(cmd)
 	sets.SettingsFlag(cmd, &o.settings)
 	session.YesFlag(cmd, &o.yes)
@@ -86,10 +93,12 @@ TIME is 2026-03-01T14:30:00Z, or in this machine's zone "2026-03-01 14:30" or
 }
 
 func (o *restoreOptions) validate(args []string) error {
-	ways := slices.DeleteFunc([]bool{len(args) > 0, o.latest, o.before != ""}, func(given bool) bool { return !given })
+	if err := o.app.validate(); err != nil {
+		return err
+	}
 	switch {
-	case len(ways) != 1:
-		return errors.New("give one of a backup's name, --latest and --before")
+	case o.latest == (len(args) > 0 || o.before != ""):
+		return errors.New("give one of a Schedule's or a backup's name, --latest and --before")
 	case o.to != "" && !strings.Contains(o.to, "/"):
 		return errors.New("--to takes KIND/NAME or KIND/NAMESPACE/NAME")
 	case o.force && len(args) == 0:
@@ -118,11 +127,18 @@ func (o *restoreOptions) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	if chosen.parts != nil {
+		return o.restoreApplication(ctx, cluster, chosen)
+	}
+	if o.app.given() != "" {
+		return session.UsageErrorf("%s is for an application, which davit protect makes; "+
+			"for one backup, use --to and --option", o.app.given())
+	}
 	set, err := o.newSet(ctx, cluster, chosen.backups)
 	if err != nil {
 		return err
 	}
-	e, previewErr := o.newEngine(ctx, cluster, set)
+	e, previewErr := o.newEngine(ctx, cluster, set.ServiceAccountName())
 	if previewErr != nil && o.inputs.Embedded {
 		return previewErr
 	}
@@ -149,8 +165,15 @@ func (o *restoreOptions) run(ctx context.Context, args []string) error {
 		_, err := sets.RunEmbedded(ctx, o.Session, e, set, sets.LaunchOptions{Format: *o.format}, chosen.backups...)
 		return err
 	}
-	// Retention went on while the question stood.
-	for _, b := range chosen.backups {
+	if err := o.checkAgain(ctx, cluster, chosen.backups); err != nil {
+		return err
+	}
+	return sets.Launch(ctx, o.Session, cluster, set, sets.LaunchOptions{Format: *o.format, Detach: o.detach})
+}
+
+// checkAgain is for after the question, since retention went on while that stood.
+func (o *restoreOptions) checkAgain(ctx context.Context, cluster *connect.Cluster, backups []*davit.Backup) error {
+	for _, b := range backups {
 		latest, err := readAgain(ctx, cluster, b)
 		if err != nil {
 			return err
@@ -159,17 +182,17 @@ func (o *restoreOptions) run(ctx context.Context, args []string) error {
 			return err
 		}
 	}
-	return sets.Launch(ctx, o.Session, cluster, set, sets.LaunchOptions{Format: *o.format, Detach: o.detach})
+	return nil
 }
 
 // newEngine returns the engine that previews the restore, and with --embedded runs it.
 func (o *restoreOptions) newEngine(
-	ctx context.Context, cluster *connect.Cluster, set *v1alpha1.ActionSet,
+	ctx context.Context, cluster *connect.Cluster, serviceAccountName string,
 ) (*engine.Engine, error) {
 	if o.inputs.Embedded {
 		return sets.EmbeddedEngine(ctx, cluster, o.from.reader(), o.settings)
 	}
-	return sets.PreviewEngine(ctx, cluster, o.from.reader(), set.ServiceAccountName())
+	return sets.PreviewEngine(ctx, cluster, o.from.reader(), serviceAccountName)
 }
 
 func (o *restoreOptions) blueprints(ctx context.Context, cluster *connect.Cluster) *request.Blueprints {
@@ -190,79 +213,6 @@ func (o *restoreOptions) printPhases(set *v1alpha1.ActionSet, previews []engine.
 	}
 	o.planStream().Linef("")
 	return sets.PrintPreviews(o.Session, *o.format, set, previews)
-}
-
-func (o *restoreOptions) choose(ctx context.Context, args []string) (*connect.Cluster, choice, error) {
-	cluster, err := o.ConnectFor(ctx, o.inputs.Embedded)
-	if err != nil {
-		return nil, choice{}, err
-	}
-	o.from = listedSource{cluster}
-	listing := o.Suggestion("backups")
-	if o.inputs.Embedded {
-		listing = o.Suggestion("recover", o.kit, "--embedded")
-		o.from, err = o.records.openKit(ctx, o.Session, cluster, o.kit)
-	}
-	var chosen choice
-	switch {
-	case err != nil:
-	case len(args) > 0:
-		chosen, err = o.chooseNamed(ctx, cluster, args[0])
-	default:
-		chosen, err = o.chooseNewest(ctx, cluster)
-	}
-	if errors.Is(err, errNoSuchBackup) || errors.Is(err, request.ErrNoBackup) {
-		err = fmt.Errorf("%w; see %s", err, listing)
-	}
-	return cluster, chosen, err
-}
-
-func (o *restoreOptions) chooseNamed(ctx context.Context, cluster *connect.Cluster, name string) (choice, error) {
-	named, err := o.from.named(ctx, name)
-	if err != nil {
-		return choice{}, err
-	}
-	target, err := spellTarget(cluster, o.search.target, named)
-	if err != nil {
-		return choice{}, err
-	}
-	wanted := filters{schedule: o.search.schedule, origin: o.search.origin, target: target}
-	chosen := choice{backups: filter(named, wanted.fit)}
-	if len(chosen.backups) == 0 {
-		return choice{}, session.UsageErrorf(
-			"%s does not fit --schedule, --target or --origin; correct the name, or drop those", name)
-	}
-	var refusals []error
-	for _, b := range chosen.backups {
-		refusals = append(refusals, checkRestorable(b, o.force))
-		if why := whyUnusable(b); why != "" {
-			chosen.warnf("%s is tried although %s", b.Name, why)
-		}
-	}
-	return chosen, errors.Join(refusals...)
-}
-
-func (o *restoreOptions) chooseNewest(ctx context.Context, cluster *connect.Cluster) (choice, error) {
-	all, err := o.from.all(ctx)
-	if err != nil {
-		return choice{}, err
-	}
-	wanted := o.search
-	wanted.target, err = spellTarget(cluster, wanted.target, all)
-	if err != nil {
-		return choice{}, err
-	}
-	candidates, err := wanted.candidates(all)
-	if err != nil {
-		return choice{}, err
-	}
-	schedule, err := o.from.schedule(ctx, candidates[0].Spec.Origin.Schedule)
-	if err != nil {
-		return choice{}, err
-	}
-	chosen, err := wanted.choose(candidates, schedule, o.blueprints(ctx, cluster).Source)
-	chosen.noteUnscheduled(filter(all, wanted.isInTime))
-	return chosen, err
 }
 
 // newSet returns the set that restores the backups, or all that it lacks.

@@ -29,45 +29,64 @@ import (
 // findMissing names every object that the actions need and that does not exist.
 // What the user may not read is left to the operator.
 func findMissing(ctx context.Context, reader param.Reader, namespace string, actions []v1alpha1.ActionSpec) error {
-	missing := whatIsMissing(ctx, reader, namespace, actions)
-	if len(missing) == 0 {
+	var text strings.Builder
+	for _, missing := range whatIsMissing(ctx, reader, namespace, actions, nothingComes) {
+		text.WriteString("\n  " + missing.String())
+	}
+	if text.Len() == 0 {
 		return nil
 	}
-	return errors.New("the restore lacks:\n  " + strings.Join(missing, "\n  "))
+	return errors.New("the restore lacks:" + text.String())
 }
 
-func whatIsMissing(ctx context.Context, reader param.Reader, namespace string, actions []v1alpha1.ActionSpec) []string {
-	var missing []string
-	note := func(format string, args ...any) {
-		line := fmt.Sprintf(format, args...)
-		if !slices.Contains(missing, line) {
-			missing = append(missing, line)
+// lack is something that is missing, and the flag that names another. The flag may be empty.
+type lack struct{ what, flag string }
+
+func (l lack) String() string {
+	if l.flag == "" {
+		return l.what
+	}
+	return l.what + ", or name another with " + l.flag
+}
+
+func nothingComes(string, v1alpha1.ObjectReference) bool { return false }
+
+// whatIsMissing passes over the objects of which comes says that the restore creates them.
+func whatIsMissing(
+	ctx context.Context, reader param.Reader, namespace string, actions []v1alpha1.ActionSpec,
+	comes func(kind string, ref v1alpha1.ObjectReference) bool,
+) []lack {
+	var missing []lack
+	note := func(flag, format string, args ...any) {
+		found := lack{fmt.Sprintf(format, args...), flag}
+		if !slices.Contains(missing, found) {
+			missing = append(missing, found)
 		}
 	}
 	for _, action := range actions {
 		source, err := param.ReadBlueprint(ctx, reader, namespace, action.Blueprint)
-		lack := backup.MissingAction(source, action.Blueprint, action.Name)
-		if lack != "" && (err == nil || isAbsent(err)) {
-			note("%s", lack)
+		problem := backup.MissingAction(source, action.Blueprint, action.Name)
+		if problem != "" && (err == nil || isAbsent(err)) {
+			note("", "%s", problem)
 		}
-		if _, err := param.ReadTarget(ctx, reader, action.Object); isAbsent(err) {
-			note("the target %s does not exist; create it, or name another with --to",
-				request.ShowTarget(action.Object))
+		_, err = param.ReadTarget(ctx, reader, action.Object)
+		if isAbsent(err) && !comes(action.Object.Kind, action.Object) {
+			note("--to", "the target %s does not exist; create it", request.ShowTarget(action.Object))
 		}
 		if action.Profile != nil {
 			if _, err := param.ReadProfile(ctx, reader, *action.Profile); isAbsent(err) {
-				note("the Profile %s/%s or its Secret does not exist; create it, or name another with --profile",
+				note("--profile", "the Profile %s/%s or its Secret does not exist; create it",
 					action.Profile.Namespace, action.Profile.Name)
 			}
 		}
 		for _, kind := range blueprint.ObjectKinds {
 			refs := kind.Of(&action)
-			flag := strings.ToLower(kind.Noun)
 			for _, key := range slices.Sorted(maps.Keys(refs)) {
 				ref := refs[key]
-				if _, err := reader.Get(ctx, objectResources[kind.Noun], ref.Namespace, ref.Name); isAbsent(err) {
-					note("the %s %s/%s does not exist; create it, or name another with --%s %s=NAMESPACE/NAME",
-						kind.Noun, ref.Namespace, ref.Name, flag, key)
+				_, err := reader.Get(ctx, objectResources[kind.Noun], ref.Namespace, ref.Name)
+				if isAbsent(err) && !comes(kind.Noun, ref) {
+					note("--"+strings.ToLower(kind.Noun)+" "+key+"=NAMESPACE/NAME",
+						"the %s %s/%s does not exist; create it", kind.Noun, ref.Namespace, ref.Name)
 				}
 			}
 		}

@@ -105,3 +105,11 @@ func NamesOf(backups []*davit.Backup) []string {
 	}
 	return names
 }
+
+// QualifiedSchedule is what kubectl puts before a Schedule's name.
+const QualifiedSchedule = "schedule.davit.dev/"
+
+// ScheduleName takes a name also as this program and kubectl print it.
+func ScheduleName(text string) string {
+	return strings.TrimPrefix(strings.TrimPrefix(text, QualifiedSchedule), "schedule/")
+}

@@ -26,7 +26,7 @@ import (
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
-const qualifiedSchedule = "schedule.davit.dev/"
+const qualifiedSchedule = request.QualifiedSchedule
 
 var scheduleType = metav1.TypeMeta{APIVersion: davit.GroupVersion.String(), Kind: "Schedule"}
 
@@ -42,7 +42,7 @@ func NewScheduleCommand(s *session.Session) *cobra.Command {
 		newPreviewCommand(s),
 		newPruneCommand(s),
 		newSuspendCommand(s, "suspend", "Start no more sets, drills or deletes", true),
-		newSuspendCommand(s, "resume", "End a suspension", false),
+		newSuspendCommand(s, "resume", "End a suspension, or the wait for a restore", false),
 	)
 	return cmd
 }
@@ -52,7 +52,7 @@ func openSchedule(ctx context.Context, s *session.Session, name string) (*connec
 	if err != nil {
 		return nil, nil, err
 	}
-	name = strings.TrimPrefix(strings.TrimPrefix(name, qualifiedSchedule), "schedule/")
+	name = request.ScheduleName(name)
 	found, err := cluster.Schedules().Get(ctx, name, metav1.GetOptions{})
 	return cluster, found, connect.Explain(err, cluster.Namespace)
 }
@@ -151,8 +151,10 @@ func (o *createOptions) run(ctx context.Context, args []string) error {
 		}
 		o.spec.Drill.Object = &where.Targets[0]
 	}
-	if err := o.readCopyTo(ctx, cluster); err != nil {
-		return err
+	if o.copyTo != "" {
+		if err := setCopyTo(ctx, cluster, &o.spec, o.copyTo, o.unchecked); err != nil {
+			return err
+		}
 	}
 	created := &davit.Schedule{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: args[0]}, Spec: o.spec}
 	sources := backups.NewBlueprints(ctx, cluster)
@@ -179,23 +181,21 @@ func (o *createOptions) run(ctx context.Context, args []string) error {
 	return printSchedule(o.Session, *o.format, created, "created")
 }
 
-func (o *createOptions) readCopyTo(ctx context.Context, cluster *connect.Cluster) error {
-	if o.copyTo == "" {
-		return nil
-	}
-	ref, err := request.Reference(o.copyTo, cluster.Namespace)
+// setCopyTo takes the flag --copy-to.
+func setCopyTo(ctx context.Context, cluster *connect.Cluster, spec *davit.ScheduleSpec, name string, unchecked bool) error {
+	ref, err := request.Reference(name, cluster.Namespace)
 	if err != nil {
 		return session.UsageErrorf("--copy-to: %w", err)
 	}
-	o.spec.CopyTo = &davit.ProfileReference{Name: ref.Name}
+	spec.CopyTo = &davit.ProfileReference{Name: ref.Name}
 	if ref.Namespace != cluster.Namespace {
-		o.spec.CopyTo.Namespace = ref.Namespace
+		spec.CopyTo.Namespace = ref.Namespace
 	}
-	if own := o.spec.ActionSetTemplate.Spec.Actions[0].Profile; own == nil || *own == ref {
+	if own := spec.ActionSetTemplate.Spec.Actions[0].Profile; own == nil || *own == ref {
 		return session.UsageErrorf("--copy-to needs --profile, and must name another Profile than that")
 	}
 	_, err = cluster.Profiles(ref.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) && !o.unchecked {
+	if apierrors.IsNotFound(err) && !unchecked {
 		return fmt.Errorf("--copy-to: %w", connect.Explain(err, ref.Namespace))
 	}
 	return nil
@@ -254,7 +254,10 @@ func (o *suspendOptions) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	patch := fmt.Appendf(nil, `{"spec":{"suspend":%t}}`, o.suspend)
+	patch := []byte(`{"spec":{"suspend":true}}`)
+	if !o.suspend {
+		patch = fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null}},"spec":{"suspend":false}}`, davit.RestoreAnnotation)
+	}
 	found, err = cluster.Schedules().Patch(ctx, found.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	if err != nil {
 		return err

@@ -53,7 +53,9 @@ func (o *triggerOptions) run(ctx context.Context, args []string) error {
 	checked := plan.New(found, sources.Find)
 	suffix := plan.TriggerName(time.Now())
 	set := checked.BackupSet(suffix)
-	switch {
+	switch awaited := plan.AwaitedRestore(found); {
+	case !o.drill && awaited != "":
+		return fmt.Errorf("a backup now could hold half an application: %s", awaited)
 	case o.drill && found.Spec.Drill == nil:
 		return fmt.Errorf("the Schedule %q has no spec.drill; add one", found.Name)
 	case o.drill && checked.DrillTimes == nil, len(set.Spec.Actions) == 0:

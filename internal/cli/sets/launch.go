@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/davit/davit/internal/backup"
+	"github.com/davit/davit/internal/backup/application"
 	"github.com/davit/davit/internal/cli/connect"
 	"github.com/davit/davit/internal/cli/console"
 	"github.com/davit/davit/internal/cli/follow"
@@ -110,6 +111,10 @@ func restoreCommand(set *v1alpha1.ActionSet, backups []string, action string) []
 		return []string{"run", action, "--from", set.Name}
 	}
 	words := []string{"restore", set.Name}
+	savesObjects := func(own v1alpha1.ActionStatus) bool { return own.Blueprint == application.ObjectsBlueprint }
+	if backup.IsScheduled(set) && slices.ContainsFunc(set.Status.Actions, savesObjects) {
+		return []string{"restore", set.Labels[davit.ScheduleLabel]}
+	}
 	if len(backups) == 1 {
 		words[1] = backups[0]
 	}

@@ -49,9 +49,6 @@ func (d destination) adapt(k kind, object *unstructured.Unstructured) {
 			releaseAddresses(spec)
 		}
 	}
-	if d.stopped && spec != nil {
-		stop(k, spec)
-	}
 }
 
 func (d destination) mapClass(claim fields) {
@@ -71,15 +68,6 @@ func releaseAddresses(spec fields) {
 	}
 }
 
-func stop(k kind, spec fields) {
-	switch k.folder() {
-	case "deployments.apps", "statefulsets.apps", "replicasets.apps", "replicationcontrollers":
-		spec["replicas"] = int64(0)
-	case "cronjobs.batch", "jobs.batch":
-		spec["suspend"] = true
-	}
-}
-
 // The stages of a restore, in their order. Each is whole before the next begins.
 const (
 	foundations = iota
@@ -88,6 +76,7 @@ const (
 	workloads
 	customResources
 	traffic
+	quotas
 	stages
 )
 
@@ -95,14 +84,16 @@ func stageOf(k kind) int {
 	switch k.folder() {
 	case namespaces.folder(), definitions.folder():
 		return foundations
-	case "resourcequotas", "limitranges", "networkpolicies.networking.k8s.io", "serviceaccounts",
-		"roles.rbac.authorization.k8s.io":
+	case "limitranges", "networkpolicies.networking.k8s.io", "serviceaccounts", "roles.rbac.authorization.k8s.io":
 		return rules
 	case "deployments.apps", "statefulsets.apps", "daemonsets.apps", "replicasets.apps", "replicationcontrollers",
 		"pods", "jobs.batch":
 		return workloads
 	case "ingresses.networking.k8s.io", "cronjobs.batch", "horizontalpodautoscalers.autoscaling":
 		return traffic
+	case "resourcequotas":
+		// A quota may be below what its namespace had, and it goes on counting a create that a crash has cut off.
+		return quotas
 	}
 	if k.isCustom() {
 		return customResources

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/davit/davit/internal/base/access"
@@ -30,19 +31,6 @@ func isSettling(err error) bool {
 	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || (apierrors.IsForbidden(err) && isEarly)
 }
 
-func (r *restorer) applyAll(ctx context.Context) error {
-	for stage := range stages {
-		kinds := slices.DeleteFunc(slices.Clone(r.kinds), func(k kind) bool { return stageOf(k) != stage })
-		if err := r.pass(ctx, kinds, r.isNeeded, r.apply); err != nil {
-			return err
-		}
-	}
-	if r.owned.Load() == 0 {
-		return nil
-	}
-	return r.linkOwners(ctx)
-}
-
 // apply creates an object, or deals with the live one. It may be repeated.
 func (r *restorer) apply(ctx context.Context, k kind, saved *unstructured.Unstructured) error {
 	if len(saved.GetOwnerReferences()) > 0 {
@@ -57,11 +45,16 @@ func (r *restorer) apply(ctx context.Context, k kind, saved *unstructured.Unstru
 			live, err = r.get(ctx, k, saved.GetName())
 		}
 		mayExist = true
-		switch {
-		case err != nil:
+		if err == nil && live == nil {
+			err = r.create(ctx, k, saved)
+			if !apierrors.IsForbidden(err) {
+				return err
+			}
+			// The create of a process that was killed may have arrived after the survey.
+			live, _ = r.get(ctx, k, saved.GetName())
+		}
+		if live == nil {
 			return err
-		case live == nil:
-			return r.create(ctx, k, saved)
 		}
 		return r.update(ctx, k, saved, live)
 	})
@@ -76,35 +69,67 @@ func (r *restorer) apply(ctx context.Context, k kind, saved *unstructured.Unstru
 
 func (r *restorer) create(ctx context.Context, k kind, saved *unstructured.Unstructured) error {
 	fresh := saved.DeepCopy()
-	// An owner may come later, and the collector deletes an object whose owner it cannot find.
-	fresh.SetOwnerReferences(nil)
-	fresh.SetManagedFields(nil)
-	_, err := access.Retry(ctx, func() (*unstructured.Unstructured, error) {
-		// Otherwise the API server drops a field that it does not know, and only warns.
-		options := metav1.CreateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict}
-		return r.client(k).Create(ctx, fresh, options)
-	})
-	if err != nil {
+	if r.holds(k, saved.GetName(), nil) {
+		hold(k, fresh)
+	}
+	if err := send(ctx, r.client(k), fresh); err != nil {
 		return access.Explain(err, k.right("create", r.to), saved.GetName())
 	}
 	return r.handBack(ctx, k, saved)
 }
 
-func (r *restorer) update(ctx context.Context, k kind, saved, live *unstructured.Unstructured) (err error) {
-	var update *unstructured.Unstructured
+// send creates an object, which it changes.
+func send(ctx context.Context, to dynamic.ResourceInterface, fresh *unstructured.Unstructured, dryRun ...string) error {
+	// An owner may come later, and the collector deletes an object whose owner it cannot find.
+	fresh.SetOwnerReferences(nil)
+	fresh.SetManagedFields(nil)
+	_, err := access.Retry(ctx, func() (*unstructured.Unstructured, error) {
+		// Otherwise the API server drops a field that it does not know, and only warns.
+		return to.Create(ctx, fresh, metav1.CreateOptions{
+			FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun,
+		})
+	})
+	return err
+}
+
+func (r *restorer) update(ctx context.Context, k kind, saved, live *unstructured.Unstructured) error {
 	switch {
 	case k.is(definitions):
+		return nil
 	case isMerged(k, saved):
-		update = merged(saved, live)
-	default:
-		update, err = r.replacement(ctx, k, saved, live)
-		if update != nil && r.policyFor(k) != replace {
+		return r.write(ctx, k, saved, live, merged(saved, live))
+	}
+	policy := r.policyFor(k, live)
+	update, err := r.replacement(ctx, k, saved, live, policy)
+	if err != nil {
+		return err
+	}
+	settle := release
+	if r.holds(k, saved.GetName(), live) {
+		settle = hold
+	}
+	if update != nil && policy == replace {
+		settle(k, update)
+		return r.write(ctx, k, saved, live, update)
+	}
+	if update != nil {
+		if r.planned[tokenOf(k, live)] == "" {
 			r.kept.add(k.folder() + "/" + saved.GetName())
+		}
+		// Its fields stay with those who have them now.
+		saved = live.DeepCopy()
+		keepManagersOfApply(saved)
+	}
+	return r.change(ctx, k, saved, live, settle)
+}
+
+// write stores the update of a live object, unless that is nil.
+func (r *restorer) write(ctx context.Context, k kind, saved, live, update *unstructured.Unstructured) error {
+	if update != nil {
+		if err := checkClaimsStay(live, update); err != nil {
 			return err
 		}
-	}
-	if err == nil && update != nil {
-		_, err = access.Retry(ctx, func() (*unstructured.Unstructured, error) {
+		_, err := access.Retry(ctx, func() (*unstructured.Unstructured, error) {
 			options := metav1.UpdateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict}
 			return r.client(k).Update(ctx, update, options)
 		})
@@ -113,12 +138,14 @@ func (r *restorer) update(ctx context.Context, k kind, saved, live *unstructured
 			r.kept.add(k.folder() + "/" + saved.GetName())
 			return nil
 		}
-		err = access.Explain(err, k.right("update", r.to), saved.GetName())
+		if err != nil {
+			return access.Explain(err, k.right("update", r.to), saved.GetName())
+		}
 	}
 	// An earlier try may have ended between its write and the handing back.
 	isOurs := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == fieldManager }
-	if err != nil || isMerged(k, saved) || (update == nil && !slices.ContainsFunc(live.GetManagedFields(), isOurs)) {
-		return err
+	if isMerged(k, saved) || (update == nil && !slices.ContainsFunc(live.GetManagedFields(), isOurs)) {
+		return nil
 	}
 	return r.handBack(ctx, k, saved)
 }

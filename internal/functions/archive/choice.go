@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"unicode"
@@ -86,4 +87,37 @@ func (c choice) check(kinds []kind) error {
 		}
 	}
 	return nil
+}
+
+// objectNames name objects as KIND/NAME, or all of a kind as KIND.
+type objectNames []string
+
+func namesObject(text string, k kind, name string) bool {
+	kindName, own, hasName := strings.Cut(text, "/")
+	return k.hasName(kindName) && (!hasName || own == name)
+}
+
+func (n objectNames) has(k kind, name string) bool {
+	return slices.ContainsFunc(n, func(text string) bool { return namesObject(text, k, name) })
+}
+
+// checkNames refuses a name that stands for nothing in the archive.
+func (s *source) checkNames(ctx context.Context, arg string, given objectNames) error {
+	if len(given) == 0 {
+		return nil
+	}
+	unknown := slices.Clone(given)
+	var near []string
+	err := s.each(ctx, s.Kinds, func(f file) error {
+		unknown = slices.DeleteFunc(unknown, func(text string) bool { return namesObject(text, f.kind, f.name) })
+		if len(near) < 10_000 {
+			near = append(near, strings.ToLower(f.kind.Kind)+"/"+f.name)
+		}
+		return nil
+	})
+	if err != nil || len(unknown) == 0 {
+		return err
+	}
+	return failure.InvalidArgument("the backup has no object %s", strings.Join(unknown, ", ")).
+		WithFix("%s", suggest.Among(unknown[0], near)).At("args.%s", arg)
 }

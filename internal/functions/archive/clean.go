@@ -84,7 +84,7 @@ var annotationsOfOneCluster = []string{
 	"pv.kubernetes.io/bind-completed", "pv.kubernetes.io/bound-by-controller",
 	"volume.beta.kubernetes.io/storage-provisioner", "volume.kubernetes.io/storage-provisioner",
 	"volume.kubernetes.io/selected-node", "volume.kubernetes.io/storage-resizer",
-	davit.ScaledFromAnnotation, davit.StoppedByAnnotation, davit.CreatedByAnnotation,
+	davit.ScaledFromAnnotation, davit.StoppedByAnnotation, davit.CreatedByAnnotation, davit.HeldAnnotation,
 }
 
 // clean takes from an object what belongs to the cluster that it was read from.

@@ -1,7 +1,11 @@
 package archive
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
 	"maps"
 	"reflect"
 	"slices"
@@ -13,10 +17,32 @@ import (
 	"github.com/davit/davit/internal/base/access"
 )
 
+// asSaved returns a copy of a live object as a backup would have it, had no restore held it.
+func asSaved(k kind, live *unstructured.Unstructured) *unstructured.Unstructured {
+	live = live.DeepCopy()
+	release(k, live)
+	clean(k, live)
+	return live
+}
+
+// tokenOf stands for a live object as it is now, so that a plan can name it in a few bytes.
+// It leaves out the count, which an autoscaler changes at any time.
+func tokenOf(k kind, live *unstructured.Unstructured) string {
+	shown := asSaved(k, live)
+	shown.SetManagedFields(nil)
+	shown.SetOwnerReferences(nil)
+	if hasCount(k) {
+		unstructured.RemoveNestedField(shown.Object, "spec", "replicas")
+	}
+	// With the UID in it, those who may read the set and not a Secret cannot try guesses against the token.
+	text, _ := json.Marshal([]any{live.GetUID(), shown.Object}) // It came from JSON.
+	digest := sha256.Sum256(text)
+	return base64.RawURLEncoding.EncodeToString(digest[:6])
+}
+
 // isSame reports whether a live object is the saved one. It may have more labels and annotations.
 func isSame(k kind, saved, live *unstructured.Unstructured) bool {
-	live = live.DeepCopy()
-	clean(k, live)
+	live = asSaved(k, live)
 	hasAll := func(of, wanted map[string]string) bool {
 		return maps.Equal(of, with(of, wanted))
 	}
@@ -41,17 +67,20 @@ func with(first, second map[string]string) map[string]string {
 }
 
 // policyFor says what to do with a live object that differs. A claim stands for data, and is never replaced.
-func (r *restorer) policyFor(k kind) string {
-	if k.folder() == "persistentvolumeclaims" {
+func (r *restorer) policyFor(k kind, live *unstructured.Unstructured) string {
+	switch {
+	case k.folder() == "persistentvolumeclaims":
 		return keep
+	case len(r.planned) == 0:
+		return r.existing
 	}
-	return r.existing
+	return cmp.Or(r.planned[tokenOf(k, live)], r.existing)
 }
 
 // replacement returns the update that makes a live object the saved one, or nil if it is that already.
 // The API server judges, since it fills in defaults that another cluster had not.
 func (r *restorer) replacement(
-	ctx context.Context, k kind, saved, live *unstructured.Unstructured,
+	ctx context.Context, k kind, saved, live *unstructured.Unstructured, policy string,
 ) (*unstructured.Unstructured, error) {
 	if isSame(k, saved, live) {
 		return nil, nil
@@ -70,7 +99,7 @@ func (r *restorer) replacement(
 		return r.client(k).Update(ctx, update, options)
 	})
 	switch {
-	case err != nil && (r.policyFor(k) != replace || apierrors.IsConflict(err)):
+	case err != nil && (policy != replace || apierrors.IsConflict(err)):
 		// It differs, and only one who replaces it needs to know that this fails.
 		return update, ctx.Err()
 	case err != nil:

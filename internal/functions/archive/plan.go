@@ -16,11 +16,10 @@ import (
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 )
 
-// survey finds which kinds the cluster serves, and which objects it has.
-func (r *restorer) survey(ctx context.Context) error {
-	r.live, r.unserved = map[string]map[string]bool{}, map[string]bool{}
+// findUnserved finds which kinds the cluster lacks.
+func (r *restorer) findUnserved(ctx context.Context) error {
+	r.unserved = map[string]bool{}
 	cluster := newServed(r.env)
-	var errs []error
 	for _, k := range r.kinds {
 		if stageOf(k) == foundations {
 			continue
@@ -29,8 +28,20 @@ func (r *restorer) survey(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("look for %s: %w", k.folder(), err)
 		}
-		if resource == nil {
-			r.unserved[k.folder()] = true
+		r.unserved[k.folder()] = resource == nil
+	}
+	return nil
+}
+
+// survey finds which kinds the cluster serves, and which objects it has.
+func (r *restorer) survey(ctx context.Context) error {
+	if err := r.findUnserved(ctx); err != nil {
+		return err
+	}
+	r.live = map[string]map[string]bool{}
+	var errs []error
+	for _, k := range r.kinds {
+		if stageOf(k) == foundations || r.unserved[k.folder()] {
 			continue
 		}
 		found := map[string]bool{}
@@ -53,7 +64,6 @@ func (r *restorer) isNeeded(f file) bool { return !f.kind.is(definitions) || r.u
 func (r *restorer) plan(ctx context.Context) error {
 	var differing names
 	var definable sync.Map
-	reviewer := access.NewReviewer(r.env.Client.AuthorizationV1())
 	// A new object is not parsed. It only shows that its kind will be created.
 	created := map[string]bool{}
 	wanted := func(f file) bool {
@@ -72,37 +82,63 @@ func (r *restorer) plan(ctx context.Context) error {
 		if err != nil || live == nil || isMerged(k, saved) {
 			return err
 		}
-		update, err := r.replacement(ctx, k, saved, live)
-		if update != nil && r.policyFor(k) == refuse {
+		policy := r.policyFor(k, live)
+		differs, err := r.compare(ctx, k, saved, live, policy)
+		if differs && policy == refuse {
 			differing.add(k.folder() + "/" + saved.GetName())
 		}
 		return err
 	})
 	errs := []error{err}
-	if differing.count > 0 {
+	switch {
+	case differing.count > 0 && (len(r.planned) > 0 || r.step != ""):
+		errs = append(errs, failure.InvalidArgument("no plan has shown how these live objects differ: %s", &differing).
+			WithFix("run davit restore again"))
+	case differing.count > 0:
 		errs = append(errs, failure.InvalidArgument("these live objects differ from the backup's: %s", &differing).
 			WithFix("set existing to keep or replace"))
 	}
-	for _, k := range r.kinds {
-		if _, hasDefinition := definable.Load(k.folder()); r.unserved[k.folder()] && !hasDefinition {
-			errs = append(errs, notServed(k.folder(), k.Version))
-		}
-		if created[k.folder()] {
-			errs = append(errs, r.checkRight(ctx, reviewer, k.right("create", r.to)))
-		}
-	}
-	if err := errors.Join(errs...); err != nil {
+	if err := errors.Join(append(errs, r.checkKinds(ctx, created, &definable)...)...); err != nil {
 		return fmt.Errorf("nothing was restored: %w", err)
 	}
 	return nil
 }
 
-func (r *restorer) checkRight(ctx context.Context, reviewer *access.Reviewer, right access.Right) error {
-	allowed, err := reviewer.Allowed(ctx, right)
-	if err == nil && !allowed {
-		return access.Denied(right)
+// compare reports whether a live object differs, and refuses a change that would fail or cost data.
+func (r *restorer) compare(
+	ctx context.Context, k kind, saved, live *unstructured.Unstructured, policy string,
+) (differs bool, _ error) {
+	update, err := r.replacement(ctx, k, saved, live, policy)
+	if err != nil {
+		return true, err
 	}
-	return err
+	differs = update != nil
+	if !differs || policy != replace {
+		update = live.DeepCopy()
+	}
+	if r.holds(k, saved.GetName(), live) {
+		hold(k, update)
+	}
+	return differs, checkClaimsStay(live, update)
+}
+
+// checkKinds names each kind that the cluster lacks, or that may not be created.
+func (r *restorer) checkKinds(ctx context.Context, created map[string]bool, definable *sync.Map) []error {
+	var errs []error
+	for _, k := range r.kinds {
+		if _, hasDefinition := definable.Load(k.folder()); r.unserved[k.folder()] && !hasDefinition {
+			errs = append(errs, notServed(k.folder(), k.Version))
+		}
+		right := k.right("create", r.to)
+		if !created[k.folder()] {
+			continue
+		}
+		// A review that fails leaves the answer to the create itself.
+		if allowed, err := r.rights.Allowed(ctx, right); err == nil && !allowed {
+			errs = append(errs, access.Denied(right))
+		}
+	}
+	return errs
 }
 
 // checkAbsent refuses to go on if the CRD of an unserved kind is there, since others may use it as it is.

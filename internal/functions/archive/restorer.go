@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/davit/davit/internal/base/access"
 	"github.com/davit/davit/internal/base/failure"
 	"github.com/davit/davit/internal/runtime/phaseenv"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
@@ -27,6 +28,15 @@ type restorer struct {
 	source   *source
 	selector labels.Selector
 	existing string
+	// planned has keep or replace for the token of each live object that a plan has shown.
+	planned map[string]string
+	// step is empty for a restore that does all at once.
+	step string
+	// named is empty for all objects.
+	named, databases objectNames
+	// releases says that what an earlier restore has held may run.
+	releases bool
+	rights   Rights
 	// kinds are those that have objects to restore.
 	kinds []kind
 	// live has the names that each folder had in the cluster before the first change.
@@ -36,33 +46,56 @@ type restorer struct {
 
 	restored, owned atomic.Int64
 	// These become warnings.
-	leftOut, kept, orphans names
+	leftOut, kept, orphans, early names
 }
 
-func newRestorer(ctx context.Context, env *phaseenv.Env, args restoreArgs) (*restorer, error) {
+// Rights answers whether the account that restores may make a call.
+type Rights interface {
+	Allowed(ctx context.Context, right access.Right) (bool, error)
+}
+
+func newRestorer(ctx context.Context, env *phaseenv.Env, from *source, args restoreArgs) (*restorer, error) {
 	chosen, choiceErr := args.parse()
 	classes, classErr := args.classes()
-	at, err := openPlace(ctx, env, args.Path)
-	if err := cmp.Or(choiceErr, classErr, err); err != nil {
+	if err := cmp.Or(choiceErr, classErr); err != nil {
 		return nil, err
 	}
-	from, err := verify(ctx, at, args.SHA256)
-	if err != nil {
-		return nil, err
+	r := &restorer{
+		env: env, source: from, selector: chosen.selector, existing: args.Existing, planned: map[string]string{},
+		step: args.Step, named: objectNames(args.Names), databases: objectNames(args.Databases), releases: args.Start,
+		rights: access.NewReviewer(env.Client.AuthorizationV1()),
 	}
-	r := &restorer{env: env, source: from, selector: chosen.selector, existing: args.Existing}
 	r.destination = destination{from: from.Namespace, to: cmp.Or(args.Namespace, from.Namespace), classes: classes}
 	r.stopped = r.isClone() && !args.Start
+	for policy, tokens := range map[string]words{keep: args.Keep, replace: args.Replace} {
+		for _, token := range tokens {
+			r.planned[token] = policy
+		}
+	}
 	for _, k := range from.Kinds {
 		switch {
-		case k.Count == 0 || !chosen.takes(k):
+		case k.Count == 0 || !chosen.takes(k) || !r.mayBeNamed(k):
 		case r.leavesOut(k):
 			r.leftOut.add(k.folder())
 		default:
 			r.kinds = append(r.kinds, k)
 		}
 	}
-	return r, chosen.check(from.Kinds)
+	return r, cmp.Or(chosen.check(from.Kinds), from.checkNames(ctx, "names", r.named),
+		from.checkNames(ctx, "databases", r.databases))
+}
+
+// mayBeNamed is true of the namespace and of CRDs, since the named objects need them.
+func (r *restorer) mayBeNamed(k kind) bool {
+	isOfKind := func(text string) bool {
+		kindName, _, _ := strings.Cut(text, "/")
+		return k.hasName(kindName)
+	}
+	return len(r.named) == 0 || stageOf(k) == foundations || slices.ContainsFunc(r.named, isOfKind)
+}
+
+func (r *restorer) isNamed(f file) bool {
+	return len(r.named) == 0 || stageOf(f.kind) == foundations || r.named.has(f.kind, f.name)
 }
 
 func (r *restorer) client(k kind) dynamic.ResourceInterface {
@@ -82,7 +115,7 @@ func (r *restorer) pass(ctx context.Context, kinds []kind, wanted func(file) boo
 	var failed names
 	var first atomic.Pointer[failure.Error]
 	err := r.source.each(ctx, kinds, func(f file) error {
-		if !wanted(f) {
+		if !r.isNamed(f) || !wanted(f) {
 			return nil
 		}
 		weight := int64(min(len(f.text), bytesAtOnce))
@@ -129,7 +162,10 @@ func (r *restorer) warn() {
 	}
 	tell(&r.kept, "these live objects differ from the backup's, and were kept: %s")
 	tell(&r.orphans, "these objects lack an owner that they had: %s")
-	tell(&r.leftOut, "the clone lacks these kinds, which could reach what the original uses; set start to get them: %s")
+	tell(&r.early, "something else has started these before their data was back: %s")
+	if r.step == "" || r.step == StepFinish {
+		tell(&r.leftOut, "the clone lacks these until it is started, as they could reach what the original uses: %s")
+	}
 }
 
 // names collects the first few of many names. It is safe for concurrent use.

@@ -18,11 +18,19 @@ import (
 
 // source is an archive that has been verified. It is read from the store again for each step of a restore.
 type source struct {
-	place
+	origin
 	index
 	// digests has the checksum of each file, so that a later read takes nothing that was not verified.
 	digests [][sha256.Size]byte
 }
+
+// origin gives an archive's bytes, as often as it is asked.
+type origin struct {
+	path string
+	read func(ctx context.Context, use func(io.Reader) error) error
+}
+
+func (p place) origin() origin { return origin{p.path, p.read} }
 
 // file is one object of an archive, not yet parsed.
 type file struct {
@@ -38,8 +46,8 @@ func digestOf(path string, text []byte) [sha256.Size]byte {
 }
 
 // verify reads the whole archive, and refuses it unless it has the checksum.
-func verify(ctx context.Context, at place, checksum string) (*source, error) {
-	s := &source{place: at}
+func verify(ctx context.Context, at origin, checksum string) (*source, error) {
+	s := &source{origin: at}
 	var indexText []byte
 	err := at.read(ctx, func(content io.Reader) error {
 		digest := sha256.New()
@@ -55,7 +63,7 @@ func verify(ctx context.Context, at place, checksum string) (*source, error) {
 			return err
 		}
 		if sum := hex.EncodeToString(digest.Sum(nil)); !strings.EqualFold(sum, checksum) {
-			return at.damaged(fmt.Errorf("its SHA-256 is %s, and not %s", sum, checksum))
+			return damaged(at.path, fmt.Errorf("its SHA-256 is %s, and not %s", sum, checksum))
 		}
 		return s.readIndex(indexText, formatErr)
 	})
@@ -88,7 +96,7 @@ func (s *source) each(ctx context.Context, kinds []kind, visit func(file) error)
 	for _, k := range kinds {
 		wanted[k.folder()] = k
 	}
-	errChanged := s.damaged(errors.New("it has changed since it was verified"))
+	errChanged := damaged(s.path, errors.New("it has changed since it was verified"))
 	count := 0
 	err := s.read(ctx, func(content io.Reader) error {
 		return readFiles(content, func(position int, path string, text []byte) error {

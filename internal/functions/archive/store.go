@@ -109,7 +109,7 @@ func (p place) read(ctx context.Context, use func(io.Reader) error) error {
 		return failure.New(v1alpha1.ReasonWrongKey, "%q: %w", p.path, err).
 			WithFix("use the Profile that made the backup, or its recovery kit")
 	case errors.Is(err, crypt.ErrDamaged) || errors.Is(err, crypt.ErrNotEncrypted):
-		return p.damaged(err)
+		return damaged(p.path, err)
 	}
 	return err
 }
@@ -125,7 +125,7 @@ func decrypted(object io.Reader, stored location.Stored, keys crypt.Keys) (io.Re
 	return keys.Decrypt(buffered)
 }
 
-func (p place) damaged(cause error) error {
-	return failure.New(v1alpha1.ReasonBackupDamaged, "%q is damaged or was replaced: %w", p.path, cause).
+func damaged(path string, cause error) error {
+	return failure.New(v1alpha1.ReasonBackupDamaged, "%q is damaged or was replaced: %w", path, cause).
 		WithFix("restore another backup")
 }

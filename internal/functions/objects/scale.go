@@ -87,7 +87,7 @@ func scaleRights(env *phaseenv.Env, args scaleArgs) []access.Right {
 	}
 	rights := target.Ref().Rights("get", "update")
 	if args.WaitForReady {
-		rights = append(rights, pods.At(target.Namespace, "").Right("list"))
+		rights = append(rights, workload.Pods.At(target.Namespace, "").Right("list"))
 		if between := workload.Kinds[target.Kind].PodOwners; between != (object.Ref{}) {
 			rights = append(rights, between.At(target.Namespace, "").Right("list"))
 		}

@@ -21,7 +21,8 @@ exclude: [secrets]`,
 		Rights: "`get`, `list`, `create`, `update` and `patch` on each kind in the archive",
 		Resume: "It goes on with the objects that are missing.", TestedAgainst: "A real cluster and MinIO",
 		Outputs: []Output{
-			{"namespace", "Where the objects are."}, {"count", "How many of the archive's are there now."},
+			{"namespace", "Where the objects are."}, {"count", "How many of the archive's the call has dealt with."},
+			{"judged", "With `dryRun`, how many of those the API server could judge."},
 		},
 		Example: `
 path: "{{ .ArtifactsIn.objects.KeyValue.path }}"

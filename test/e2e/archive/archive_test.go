@@ -116,6 +116,8 @@ func (s *Suite) TestAnApplicationComesBack(c *check.C) {
 		"serviceaccounts/default", "serviceaccounts/web", "services/peers", "services/web", vaults + "/main",
 	}, " "))
 
+	c.Check(s.davit(c, 0, "run drill namespace/%s --from shop", s.op.Target), check.Matches, ".*count = 16 .*")
+
 	c.Log("over the live application, a restore changes only what it is told to")
 	c.Check(s.davit(c, 0, "restore shop --yes"), check.Not(check.Matches), ".*ObjectsLeftOut.*")
 	s.op.Kubectl(c, "patch", "-n", shop, "configmap/settings", "-p", `{"data": {"EXTRA": "1"}}`)
@@ -162,7 +164,7 @@ func (s *Suite) checkClone(c *check.C, shop, vaults string) {
 	const versions = "{.items[*].metadata.resourceVersion}"
 	clone, before := s.op.NewNamespace(c), s.get(c, shop, kinds, versions)
 	const restore = "restore shop --yes --to namespace/%s --option storageClasses=old=new"
-	c.Check(s.davit(c, 0, restore, clone), check.Matches, ".*the clone lacks these kinds.*"+vaults+".*")
+	c.Check(s.davit(c, 0, restore, clone), check.Matches, ".*the clone lacks these until.*"+vaults+".*")
 	c.Check(s.get(c, clone, "deployments,cronjobs,pvc,rolebindings",
 		"{.items[*].spec.replicas} {..suspend} {..storageClassName} {..subjects[0].namespace}"),
 		check.Equals, "0 true new "+clone)

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,6 +24,8 @@ type ImageSpec struct {
 	// Name is the public name that the image stands in for. Unset, the name
 	// derives from the content.
 	Name string
+	// Repository starts a name that derives from the content. Unset, it is lab/test.
+	Repository string
 	// Root is a tar file from BusyboxRoot or DebianRoot. Unset, the root is empty.
 	Root string
 	// Programs are main packages, such as "./cmd/kando", to put into /usr/local/bin.
@@ -108,7 +111,7 @@ func (k *Cluster) Image(c *check.C, spec ImageSpec) string {
 	config := v1.Config{Entrypoint: spec.Entrypoint, Cmd: spec.Cmd, User: spec.User, Env: append([]string{image.PathVariable}, spec.Env...)}
 	img := must(image.New(runtime.GOARCH, config, layers...))(c)
 	if spec.Name == "" {
-		return k.loadByContent(c, "lab/test", img)
+		return k.LoadByContent(c, cmp.Or(spec.Repository, "lab/test"), img)
 	}
 	k.load(c, spec.Name, img)
 	return spec.Name
@@ -127,7 +130,7 @@ func (k *Cluster) DavitImage(c *check.C) string {
 	if davitImage.name == "" {
 		Build(c, "./cmd/kando")
 		programs := filepath.Dir(Build(c, "./cmd/davit"))
-		davitImage.name = k.loadByContent(c, "davit", must(image.Davit(runtime.GOARCH, programs))(c))
+		davitImage.name = k.LoadByContent(c, "davit", must(image.Davit(runtime.GOARCH, programs))(c))
 	}
 	return davitImage.name
 }
@@ -139,8 +142,8 @@ func (k *Cluster) needBusybox(c *check.C) {
 	}
 }
 
-// loadByContent names an image so that checkouts which share a cluster do not collide.
-func (k *Cluster) loadByContent(c *check.C, repository string, img v1.Image) string {
+// LoadByContent names an image so that checkouts which share a cluster do not collide.
+func (k *Cluster) LoadByContent(c *check.C, repository string, img v1.Image) string {
 	name := repository + ":sha-" + must(img.ConfigName())(c).Hex[:16]
 	if script("has", name).Run() != nil {
 		k.load(c, name, img)

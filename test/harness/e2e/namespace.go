@@ -143,3 +143,10 @@ func isReady(pod *corev1.Pod) bool {
 	}
 	return false
 }
+
+// ReserveNamespace returns the name of a namespace that the test has Davit create. It is removed like any other.
+func (k *Cluster) ReserveNamespace(c *check.C) string {
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: freshName()}}
+	atExit(c, func() error { return k.removeNamespace(namespace) })
+	return namespace.Name
+}

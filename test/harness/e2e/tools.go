@@ -13,5 +13,5 @@ import (
 // returns its name, for the setting toolsImage.
 func (k *Cluster) ToolsImage(c *check.C) string {
 	programs := filepath.Dir(Build(c, "./cmd/kando"))
-	return k.loadByContent(c, "davit-tools", must(image.Tools(runtime.GOARCH, programs, Tool(c, "static", runtime.GOARCH)))(c))
+	return k.LoadByContent(c, "davit-tools", must(image.Tools(runtime.GOARCH, programs, Tool(c, "static", runtime.GOARCH)))(c))
 }

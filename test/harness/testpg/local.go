@@ -13,20 +13,19 @@ import (
 
 	"gopkg.in/check.v1"
 
+	"github.com/davit/davit/hack/image"
 	"github.com/davit/davit/test/harness/e2e"
 )
 
 // nobody runs the servers and their clients when the tests run as root, which PostgreSQL refuses.
 const nobody = 65534
 
-const debianPrograms = "/usr/lib/postgresql/15/bin"
-
 // Programs installs PostgreSQL 15 from Debian or 18 from conda-forge, and returns the folder of its programs.
 func Programs(c *check.C, version string) string {
 	if version == "15" {
-		e2e.Tool(c, "apt", debianPrograms+"/postgres=postgresql-15",
+		e2e.Tool(c, "apt", image.DebianPostgres+"/postgres=postgresql-15",
 			"/usr/lib/postgresql/15/lib/pg_cron.so=postgresql-15-cron")
-		return debianPrograms
+		return image.DebianPostgres
 	}
 	// The build knows its own place, and the usual cache is in a home that another user cannot enter.
 	install := exec.CommandContext(context.Background(), e2e.Path("hack/tool"),

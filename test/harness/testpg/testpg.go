@@ -4,11 +4,14 @@ package testpg
 
 import (
 	_ "embed"
+	"os"
 	"path/filepath"
 	"strings"
 
 	"gopkg.in/check.v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/davit/davit/hack/image"
 	"github.com/davit/davit/test/harness/e2e"
 )
 
@@ -21,16 +24,6 @@ const Action = `{name: backup, blueprint: postgres, object: {kind: StatefulSet, 
 
 // Password is what the kubelet, a shell and a connection string would each mangle.
 const Password = `p$$w'or"d $(HOME)\=`
-
-// entrypoint does what the example needs of the vendor's.
-const entrypoint = `#!/bin/bash -e
-initdb --no-sync --auth-local=trust --auth-host=scram-sha-256 --encoding=UTF8 --username=postgres \
-  --pwfile=<(printf %s "$POSTGRES_PASSWORD")
-echo 'host all all all scram-sha-256' >>"$PGDATA/pg_hba.conf"
-[[ -z $POSTGRES_DB ]] || echo "CREATE DATABASE $POSTGRES_DB" | postgres --single -F postgres
-echo 'fsync = off' >>"$PGDATA/postgresql.conf"
-exec postgres -c 'listen_addresses=*' -c unix_socket_directories=/tmp
-`
 
 // Besides the rows, what a restore is likely to trip over.
 const fill = `
@@ -58,16 +51,17 @@ type Server struct {
 // Image returns an image that stands in for the vendor's, of a version that Programs knows.
 func Image(c *check.C, cluster *e2e.Cluster, version string) string {
 	root := e2e.DebianRoot(c, "postgresql-15")
-	programs := debianPrograms
+	programs := image.DebianPostgres
 	if version != "15" {
 		programs = Programs(c, version)
 		root = e2e.WithFolders(c, root, filepath.Dir(programs))
 	}
-	return cluster.Image(c, e2e.ImageSpec{
-		Root: root, User: "postgres",
-		Files: map[string]string{"/entrypoint": entrypoint}, Entrypoint: []string{"/entrypoint"},
-		Env: []string{"PATH=" + programs + ":/usr/local/bin:/usr/bin:/bin", "PGDATA=/tmp/data", "PGHOST=/tmp"},
-	})
+	files, err := os.ReadFile(root)
+	c.Assert(err, check.IsNil)
+	built, err := image.Postgres(runtime.GOARCH, files, programs)
+	c.Assert(err, check.IsNil)
+	// Davit knows a database by its image's name.
+	return cluster.LoadByContent(c, "lab/postgres", built)
 }
 
 // Manifest returns the example's database, moved into a namespace and onto Debian's PostgreSQL.
