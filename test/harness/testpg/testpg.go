@@ -6,10 +6,10 @@ import (
 	_ "embed"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"gopkg.in/check.v1"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/davit/davit/hack/image"
 	"github.com/davit/davit/test/harness/e2e"
