@@ -92,7 +92,7 @@ fuzz:
 bench:
 	$(GO_TEST) -tags e2e,bench -p 1 -v ./test/bench/$(or $(AREA),...) $(ONLY) $(ARGS)
 
-demo: davit-image
+demo: build $(if $(filter local,$(or $(CLUSTER_DRIVER),local)),image,davit-image)
 	$(DEMO) IMAGE=$(IMAGE) hack/demo
 
 demo-down:

@@ -24,6 +24,7 @@ import (
 	"github.com/davit/davit/internal/cli/schedules"
 	"github.com/davit/davit/internal/cli/session"
 	"github.com/davit/davit/internal/cli/sets"
+	"github.com/davit/davit/internal/cli/status"
 )
 
 // commands lists the commands, by the group under which help shows them.
@@ -40,6 +41,8 @@ func commands(s *session.Session) map[string][]*cobra.Command {
 		},
 		groupBackups: {
 			schedules.NewProtectCommand(s),
+			status.NewStatusCommand(s),
+			status.NewUICommand(s),
 			schedules.NewScheduleCommand(s),
 			backups.NewBackupsCommand(s),
 			backups.NewRestoreCommand(s),

@@ -2,7 +2,9 @@ package application
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"strings"
 
@@ -55,7 +57,18 @@ func (h Holder) Action(earlier cr.ActionSpec) (cr.ActionSpec, error) {
 // readMap keeps each value as it was typed, also one that looks like a number.
 func (h Holder) readMap(annotation, example string) (map[string]string, error) {
 	var values map[string]string
-	if err := yamlv3.Unmarshal([]byte(h.annotations[annotation]), &values); err != nil {
+	documents := yamlv3.NewDecoder(strings.NewReader(h.annotations[annotation]))
+	err := documents.Decode(&values)
+	if err == nil && !errors.Is(documents.Decode(new(yamlv3.Node)), io.EOF) {
+		err = errors.New("more follows the map")
+	}
+	for key := range values {
+		// YAML takes {a:b} for one key without a value.
+		if strings.ContainsAny(key, ":=") {
+			err = fmt.Errorf("%q is no name", key)
+		}
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("%s: its annotation %s is no YAML map of texts; write it like %s: %s",
 			h, annotation, example, strings.Join(strings.Fields(err.Error()), " "))
 	}

@@ -126,7 +126,7 @@ func (o *listOptions) read(ctx context.Context, cluster *connect.Cluster) ([]*da
 		namespace = metav1.NamespaceAll
 	}
 	if *o.format == "" || *o.format == console.Name {
-		return listSummaries(ctx, cluster, namespace, o.selector)
+		return ListSummaries(ctx, cluster, namespace, o.selector)
 	}
 	all, err := kubeclient.ListAll[*davit.Backup](ctx, cluster.Backups(namespace).List, o.selector)
 	slices.SortFunc(all, backup.NewestFirst)

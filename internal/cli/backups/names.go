@@ -51,7 +51,7 @@ func completeBackups(s *session.Session) cobra.CompletionFunc {
 func completeFrom(s *session.Session, words func([]*davit.Backup) []string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		return s.Complete(cmd, typed, func(ctx context.Context, cluster *connect.Cluster) []string {
-			all, _ := listSummaries(ctx, cluster, cluster.Namespace, "")
+			all, _ := ListSummaries(ctx, cluster, cluster.Namespace, "")
 			offers := slices.Compact(slices.Sorted(slices.Values(words(all))))
 			return slices.DeleteFunc(offers, func(offer string) bool { return slices.Contains(args, offer) })
 		})

@@ -251,7 +251,7 @@ func (o *restoreOptions) newSet(
 func (o *restoreOptions) typedAction(
 	ctx context.Context, cluster *connect.Cluster, args []string,
 ) (name, action string) {
-	all, _ := listSummaries(ctx, cluster, cluster.Namespace, "")
+	all, _ := ListSummaries(ctx, cluster, cluster.Namespace, "")
 	for _, b := range all {
 		named := len(args) == 0 || args[0] == b.Name || args[0] == b.Spec.Origin.Set
 		if named && (filters{schedule: o.search.schedule}).fit(b) {

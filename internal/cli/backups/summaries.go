@@ -15,10 +15,10 @@ import (
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
-// listSummaries returns Backups with only the fields that the CRD's printer columns have, the newest first.
+// ListSummaries returns Backups with only the fields that the CRD's printer columns have, the newest first.
 // The API server makes that table from its cache, and spares itself and us the encoding of the
 // objects. The cache may lag, so nothing is to be decided from a summary. The namespace "" means all.
-func listSummaries(ctx context.Context, cluster *connect.Cluster, namespace, selector string) ([]*davit.Backup, error) {
+func ListSummaries(ctx context.Context, cluster *connect.Cluster, namespace, selector string) ([]*davit.Backup, error) {
 	result := cluster.Backups(namespace).GetClient().Get().Namespace(namespace).Resource("backups").
 		SetHeader("Accept", "application/json;as=Table;v=v1;g=meta.k8s.io").
 		Param("includeObject", string(metav1.IncludeNone)).

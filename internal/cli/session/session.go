@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -141,6 +142,18 @@ func CompleteFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc
 func (s *Session) Suggestion(args ...string) string {
 	words := append(append([]string{}, s.Program...), args...)
 	return console.Command(append(words, s.Words()...)...)
+}
+
+// SuggestionIn is Suggestion for another namespace. With "", it names none.
+func (s *Session) SuggestionIn(namespace string, args ...string) string {
+	flags := s.Words()
+	if s.Namespace() != "" {
+		flags = flags[2:]
+	}
+	if namespace != "" {
+		flags = append([]string{"-n", namespace}, flags...)
+	}
+	return console.Command(slices.Concat(s.Program, args, flags)...)
 }
 
 // AllNamespacesFlag gives a list -A.

@@ -98,6 +98,9 @@ type Phase struct {
 	Attempts int             `json:"attempts"`
 	Took     string          `json:"took,omitempty"`
 	Moved    string          `json:"moved,omitempty"`
+	// From and To are its place on the set's time axis, from 0 to 1. Both are 0 until it starts.
+	From float64 `json:"-"`
+	To   float64 `json:"-"`
 }
 
 // Artifacts are what one action made.
@@ -170,6 +173,7 @@ func (a *Action) addStatus(set *v1alpha1.ActionSet, status *v1alpha1.ActionStatu
 			Took:     Took(phase.StartTime, phase.EndTime, now),
 			Moved:    Moved(phase.Progress.Transfer),
 		}
+		shown.From, shown.To = spanOf(set.Status, phase, now)
 		if phase.State == v1alpha1.StatePending && set.Status.State.Finished() {
 			shown.State = "not run"
 		}
@@ -185,6 +189,24 @@ func (a *Action) addStatus(set *v1alpha1.ActionSet, status *v1alpha1.ActionStatu
 	if status.Reason == v1alpha1.ReasonSucceeded || set.Status.State == v1alpha1.StateComplete {
 		a.Artifacts = ArtifactsOf(set, status)
 	}
+}
+
+func spanOf(status *v1alpha1.ActionSetStatus, phase *v1alpha1.Phase, now time.Time) (from, to float64) {
+	if status.StartTime == nil || phase.StartTime == nil {
+		return 0, 0
+	}
+	end, phaseEnd := now, now
+	if status.EndTime != nil {
+		end = status.EndTime.Time
+	}
+	if phase.EndTime != nil {
+		phaseEnd = phase.StartTime.Add(time.Duration(phase.Milliseconds) * time.Millisecond)
+	}
+	whole := max(end.Sub(status.StartTime.Time), time.Second).Seconds()
+	at := func(moment time.Time) float64 {
+		return min(max(moment.Sub(status.StartTime.Time).Seconds()/whole, 0), 1)
+	}
+	return at(phase.StartTime.Time), at(phaseEnd)
 }
 
 // ArtifactsOf lists what one action of a set made.

@@ -69,3 +69,11 @@ func HeldBecause(set *v1alpha1.ActionSet) string {
 	}
 	return set.Status.Conditions[0].Message
 }
+
+// YesOrNo writes a truth.
+func YesOrNo(holds bool) string {
+	if holds {
+		return "yes"
+	}
+	return "no"
+}

@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -134,4 +135,61 @@ func (*Suite) TestAMistypedKindIsRefused(c *check.C) {
 	c.Check(chosen(words{"secrets.apps"}, nil).check(kinds), check.ErrorMatches, `.*"secrets.apps" names no kind.*`)
 	c.Check(chosen(words{"secrets"}, nil).mayTakeFrom("a.io"), check.Equals, true)
 	c.Check(chosen(nil, words{"*.a.io"}).mayTakeFrom("a.io"), check.Equals, false)
+}
+
+func (*Suite) TestAHoldCanBeUndone(c *check.C) {
+	for resource, specs := range map[string][]string{
+		"deployments.apps": {"{replicas: 3}", "{replicas: 0}"},
+		"cronjobs.batch":   {"{suspend: false}", "{suspend: true}"},
+	} {
+		name, group, _ := strings.Cut(resource, ".")
+		k := kind{Group: group, Version: "v1", Resource: name, Kind: "K"}
+		for _, spec := range specs {
+			saved := parse(c, "{apiVersion: "+k.apiVersion()+", kind: K, metadata: {name: a}, spec: "+spec+"}")
+			live := saved.DeepCopy()
+			// A restore that is run again holds it twice.
+			hold(k, live)
+			hold(k, live)
+			c.Check(countOf(k, live), check.Equals, int64(0))
+			c.Check(isSame(k, saved, live), check.Equals, true)
+			c.Check(tokenOf(k, live), check.Equals, tokenOf(k, saved))
+			release(k, live)
+			c.Check(live.Object, check.DeepEquals, saved.Object)
+		}
+	}
+}
+
+func (*Suite) TestAHoldNeverCostsClaims(c *check.C) {
+	k := kind{Group: "apps", Version: "v1", Resource: "statefulsets"}
+	live := parse(c, `{metadata: {name: a}, spec: {replicas: 1, volumeClaimTemplates: [{}],
+  persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}}`)
+	update := live.DeepCopy()
+	c.Check(checkClaimsStay(live, update), check.IsNil)
+	hold(k, update)
+	c.Check(checkClaimsStay(live, update), check.ErrorMatches, ".*would delete claims.*")
+}
+
+func (*Suite) TestADiffHasNoValueOfASecret(c *check.C) {
+	const text = `{metadata: {name: a, annotations: {copy: %[1]s,
+  kubectl.kubernetes.io/last-applied-configuration: %[1]s}}, data: {same: hidden0, changed: %[1]s, %[2]s: hidden3}}`
+	live, saved := parse(c, fmt.Sprintf(text, "hidden1", "gone")), parse(c, fmt.Sprintf(text, "hidden2", "back"))
+	shown := diff(secrets, live, saved)
+	c.Check(shown, check.Not(check.Matches), "(?s).*hidden.*")
+	c.Check(shown, check.Matches, `(?s).*\+  back: .*\+  changed: '\*\*\* \(another value\)'.*\n   same: .*`)
+	c.Check(shown, check.Matches, `(?s).*-  gone: .*`)
+	c.Check(tokenOf(secrets, live), check.Not(check.Equals), tokenOf(secrets, saved))
+}
+
+func (*Suite) TestAStandInHasThePodsClaimsAndCannotRun(c *check.C) {
+	live := parse(c, `{kind: StatefulSet, metadata: {name: a, annotations: {davit.dev/held: "3"}}, spec: {replicas: 0,
+  volumeClaimTemplates: [{metadata: {name: x}}, {metadata: {name: z}}],
+  template: {spec: {initContainers: [{image: "r.test:5000/i"}], containers: [{image: "web:1@sha256:0"}]}}}}`)
+	pods, err := standInsOf(live, map[string]bool{"x-a-0": false, "z-a-0": false, "x-a-1": true, "z-a-1": true})
+	c.Assert(err, check.IsNil)
+	c.Assert(pods, check.HasLen, 1)
+	spec := pods[0].Spec
+	c.Check([]string{
+		spec.Volumes[0].PersistentVolumeClaim.ClaimName, spec.Volumes[1].PersistentVolumeClaim.ClaimName,
+		spec.InitContainers[0].Image, spec.Containers[0].Image, string(spec.Containers[0].ImagePullPolicy),
+	}, check.DeepEquals, []string{"x-a-1", "z-a-1", "r.test:5000/i:davit-stand-in", "web:davit-stand-in", "Never"})
 }

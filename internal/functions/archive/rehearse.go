@@ -83,5 +83,7 @@ func drill(ctx context.Context, env *phaseenv.Env, from *source, args restoreArg
 		return nil, err
 	}
 	count := r.restored.Load()
-	return function.Outputs{"count": count, "judged": count - h.unjudged.Load()}, nil
+	judged := count - h.unjudged.Load()
+	r.say("Read %d objects. The API server has judged %d in a dry run, and takes them.", count, judged)
+	return function.Outputs{"count": count, "judged": judged}, nil
 }

@@ -116,7 +116,8 @@ func (s *Suite) TestAnApplicationComesBack(c *check.C) {
 		"serviceaccounts/default", "serviceaccounts/web", "services/peers", "services/web", vaults + "/main",
 	}, " "))
 
-	c.Check(s.davit(c, 0, "run drill namespace/%s --from shop", s.op.Target), check.Matches, ".*count = 16 .*")
+	c.Check(s.davit(c, 0, "run drill namespace/%s --from shop", s.op.Target), check.Matches,
+		".*Read 16 objects. The API server has judged 1. in a dry run.*")
 
 	c.Log("over the live application, a restore changes only what it is told to")
 	c.Check(s.davit(c, 0, "restore shop --yes"), check.Not(check.Matches), ".*ObjectsLeftOut.*")

@@ -259,6 +259,8 @@ type Outcome struct {
 	ActionSet string `json:"actionSet"`
 	// When it, or its drill, ended.
 	Time metav1.Time `json:"time"`
+	// Why it failed, with secrets masked. Only lastFailure has it.
+	Cause string `json:"cause,omitempty"`
 }
 
 // ScheduleList is a list of Schedules.
