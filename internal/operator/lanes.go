@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/davit/davit/internal/backup/plan"
 	"github.com/davit/davit/internal/operator/blueprint"
 	"github.com/davit/davit/internal/operator/inventory"
 	"github.com/davit/davit/internal/operator/lane"
@@ -68,6 +69,17 @@ func (s *space) listSchedules() []*davit.Schedule {
 		all = append(all, item.(*davit.Schedule))
 	}
 	return all
+}
+
+// isNoted reports whether a finished backup's Schedule knows its outcome, or is gone.
+func (s *space) isNoted(set *v1alpha1.ActionSet) bool {
+	if !s.schedules.IsLoaded() {
+		return false
+	}
+	// A store in memory does not fail.
+	item, _, _ := s.schedules.Objects.GetByKey(s.Namespace + "/" + set.Labels[davit.ScheduleLabel])
+	owner, exists := item.(*davit.Schedule)
+	return !exists || owner.DeletionTimestamp != nil || plan.HasNoted(owner, set)
 }
 
 // newLane returns a lane that works once the sets, the Blueprints and what else it needs are loaded.

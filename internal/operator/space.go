@@ -79,6 +79,7 @@ func (l *leader) newSpace(ctx context.Context, terms tenancy.Terms) *space {
 		Namespaces: l.cluster.Client.CoreV1(),
 		EngineFor:  s.engineFor,
 		Enqueue:    func(name string) { s.lanes.sets.Add(name) },
+		IsNoted:    s.isNoted,
 		Queue:      l.queue,
 		Settings:   l.settings,
 		SchemaErr:  l.schemas.err,

@@ -90,6 +90,7 @@ func noteObjects(written map[string]bool, b *davit.Backup) bool {
 func (r *Round) NextCopy() *Try {
 	if r.Spec.CopyTo == nil {
 		meta.RemoveStatusCondition(&r.Status.Conditions, davit.ConditionCopied)
+		r.copy = well
 		return nil
 	}
 	var next *Try
@@ -102,12 +103,14 @@ func (r *Round) NextCopy() *Try {
 			// Older ones may be from before there were receipts, and nothing can be done about them.
 			if slices.Contains(newest, b) {
 				problem = cmp.Or(problem, noReceipts(b))
+				r.copy = cmp.Or(r.copy, faulty(davit.HealthCopyFailed, "", "%s", noReceipts(b).Message))
 			}
 			continue
 		}
 		waiting++
 		last := tries[b.Name]
 		problem = cmp.Or(problem, r.copyProblem(b, last))
+		r.copy = cmp.Or(r.copy, failedCopy(b, last))
 		if next == nil && (last.set == nil || (backup.IsFinished(last.set) && r.mayRepeat(last))) {
 			next = &Try{b, nextNumber(b, last, copies[b.Name])}
 		}
@@ -118,6 +121,8 @@ func (r *Round) NextCopy() *Try {
 	case waiting > 0:
 		r.setTrue(davit.ConditionCopied, "Copying", fmt.Sprintf("%d to go", waiting))
 	default:
+		// Only this ends the fault. A first try that is under way proves nothing yet.
+		r.copy = well
 		r.setTrue(davit.ConditionCopied, "UpToDate", "")
 	}
 	if r.Spec.Suspend || len(r.running(davit.RoleCopy)) > 0 {
@@ -140,13 +145,24 @@ func noReceipts(b *davit.Backup) *backup.Problem {
 	return &backup.Problem{Reason: "NoReceipts", Message: fmt.Sprintf(format, b.Name)}
 }
 
+const noWholeCopy = "it left no whole copy"
+
+// failedCopy is unknown unless the latest try for a backup without a copy is over.
+func failedCopy(b *davit.Backup, last triedSet) finding {
+	if !last.isOver() {
+		return finding{}
+	}
+	cause := cmp.Or(causeOf(last.set), noWholeCopy)
+	return faulty(davit.HealthCopyFailed, last.set.Name, "%s could not be copied: %s", b.Name, cause)
+}
+
 // copyProblem returns nil unless a try has failed.
 func (r *Round) copyProblem(b *davit.Backup, last triedSet) *backup.Problem {
 	if last.set == nil {
 		return nil
 	}
-	if backup.IsFinished(last.set) && !backup.AwaitsRecord(last.set) {
-		cause := cmp.Or(last.set.Status.Error.Message, "it left no whole copy")
+	if last.isOver() {
+		cause := cmp.Or(last.set.Status.Error.Message, noWholeCopy)
 		const format = "%s could not be copied, and is tried again: %s; see davit describe %s"
 		return &backup.Problem{Reason: "CopyFailed", Message: fmt.Sprintf(format, b.Name, cause, last.set.Name)}
 	}

@@ -16,4 +16,14 @@
 //
 // With copyTo, each available backup that has no second copy gets a set that makes one. Those tries are
 // repeated in the same way. A copy expires by the same rules, counted by itself, and never before its original.
+//
+// Each of four topics (backup, lost, drill and copy) has at most one fault. A round begins and ends it, and the
+// operator's notifier tells it:
+//
+//	none ──▶ lasting ──▶ lasting, told
+//	            │              │
+//	            ▼              ▼
+//	          ended       ended, told ──▶ none, once its end is told
+//
+// A lasting fault takes each new cause, and is not told again. A new fault replaces one that has ended.
 package plan

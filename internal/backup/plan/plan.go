@@ -33,11 +33,13 @@ type Plan struct {
 	// BackupTimes and DrillTimes are nil if those cannot run.
 	BackupTimes, DrillTimes *timetable.Timetable
 	Policy                  retention.Policy
+	// LateAfter is the default if the spec's has a mistake.
+	LateAfter time.Duration
 }
 
 // New checks a Schedule.
 func New(schedule *davit.Schedule, blueprints backup.Blueprints) *Plan {
-	p := &Plan{Schedule: schedule, Blueprints: blueprints}
+	p := &Plan{Schedule: schedule, Blueprints: blueprints, LateAfter: defaultLateAfter}
 	spec := schedule.Spec
 	if len(validation.IsValidLabelValue(schedule.Name)) > 0 {
 		p.report("InvalidName", "metadata.name: it is longer than a label's 63 characters; shorten it")
@@ -55,6 +57,7 @@ func New(schedule *davit.Schedule, blueprints backup.Blueprints) *Plan {
 	if !p.checkRuns() {
 		p.BackupTimes = nil
 	}
+	p.checkLateAfter()
 	p.Policy, err = retention.Parse(spec.Retention, zone)
 	if err != nil {
 		p.report("InvalidRetention", "spec.retention.%v", err)

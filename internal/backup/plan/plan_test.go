@@ -55,6 +55,8 @@ func (*ScheduleSuite) TestMistakesNameTheirFix(c *check.C) {
 		{`schedule: "* * *"`, `spec.schedule: .* no cron line .*; give minute.*`, false},
 		{`timeZone: CEST`, `spec.timeZone: .*; give an IANA name.*`, false},
 		{`concurrencyPolicy: forbid`, `spec.concurrencyPolicy: .*did you mean "Forbid".*`, false},
+		{`lateAfter: 2d`, `spec.lateAfter: "2d" is no duration.*`, true},
+		{`lateAfter: 0s`, `spec.lateAfter: every backup would be late.*`, true},
 		{`retention: {keepWithin: 2w}`, `spec.retention.keepWithin: .*`, true},
 		{`retention: {keepLast: 1, deleteAction: purge}`,
 			`spec.retention.deleteAction: the Blueprint "bp" has no action "purge"; add it.*`, true},

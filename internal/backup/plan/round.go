@@ -33,6 +33,9 @@ type Round struct {
 	Events []Event
 	// Wake is when the next round is due, unless something changes.
 	Wake time.Time
+
+	// lost and copy stay unknown in a round that cannot read the Backups.
+	lost, copy finding
 }
 
 // Event is something to tell the Schedule's owner.

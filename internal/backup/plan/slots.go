@@ -42,7 +42,7 @@ func (p *Plan) slotsAt(now time.Time, table *timetable.Timetable, last *metav1.T
 	if deadline := p.Spec.StartingDeadlineSeconds; deadline != nil && !s.due.IsZero() {
 		s.late = int64(now.Sub(s.due)/time.Second) > *deadline
 	}
-	if next := table.Next(slices.MaxFunc([]time.Time{since, now}, time.Time.Compare)); !next.IsZero() {
+	if next := table.Next(latest(since, now)); !next.IsZero() {
 		s.next = new(metav1.NewTime(next))
 	}
 	return s
@@ -142,12 +142,16 @@ func (r *Round) explainWait(l lane, s slots, decided Start) {
 
 func stamp(slot time.Time) string { return slot.UTC().Format(time.RFC3339) }
 
-// stillRuns names the oldest of the sets.
-func stillRuns(sets []*cr.ActionSet) string {
-	oldest := slices.MinFunc(sets, func(x, y *cr.ActionSet) int {
+func oldestOf(sets []*cr.ActionSet) *cr.ActionSet {
+	return slices.MinFunc(sets, func(x, y *cr.ActionSet) int {
 		return cmp.Or(x.CreationTimestamp.Compare(y.CreationTimestamp.Time), strings.Compare(x.Name, y.Name))
 	})
-	return fmt.Sprintf("%s still runs; see davit describe %[1]s, and end it with davit cancel if it hangs", oldest.Name)
+}
+
+// stillRuns names the oldest of the sets.
+func stillRuns(sets []*cr.ActionSet) string {
+	const format = "%s still runs; see davit describe %[1]s, and end it with davit cancel if it hangs"
+	return fmt.Sprintf(format, oldestOf(sets).Name)
 }
 
 func (r *Round) startOfBackup(slot time.Time) Start {

@@ -13,17 +13,36 @@ import (
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
+// outcomeOf keeps whole seconds, as status does.
+func outcomeOf(name string, at time.Time) *davit.Outcome {
+	return &davit.Outcome{ActionSet: name, Time: metav1.NewTime(at.Truncate(time.Second))}
+}
+
+// isLater orders outcomes. Nil is the earliest.
+func isLater(x, y *davit.Outcome) bool {
+	if x == nil || y == nil {
+		return x != nil
+	}
+	return cmp.Or(x.Time.Compare(y.Time.Time), strings.Compare(x.ActionSet, y.ActionSet)) > 0
+}
+
 // noteOutcome keeps the latest outcome. It stays after its set is gone.
 func noteOutcome(latest **davit.Outcome, name string, at time.Time) {
-	// Status keeps whole seconds.
-	at = at.Truncate(time.Second)
-	old := *latest
-	if old == nil || cmp.Or(at.Compare(old.Time.Time), strings.Compare(name, old.ActionSet)) > 0 {
-		*latest = &davit.Outcome{ActionSet: name, Time: metav1.NewTime(at)}
+	if outcome := outcomeOf(name, at); isLater(outcome, *latest) {
+		*latest = outcome
 	}
 }
 
-// SummarizeSets brings status up to date with the spec and the sets.
+// HasNoted reports whether a Schedule's status has nothing more to learn from the finished set of a backup.
+func HasNoted(schedule *davit.Schedule, set *cr.ActionSet) bool {
+	latest := schedule.Status.LastFailure
+	if backup.IsComplete(set) {
+		latest = schedule.Status.LastSuccess
+	}
+	return !isLater(outcomeOf(set.Name, backup.EndOf(set)), latest)
+}
+
+// SummarizeSets brings status up to date with the spec and the sets. It comes last, since it sums up the health.
 func (r *Round) SummarizeSets() {
 	for _, set := range r.withRole(davit.RoleBackup, backup.IsFinished) {
 		if backup.IsComplete(set) {
@@ -42,6 +61,7 @@ func (r *Round) SummarizeSets() {
 	}
 	r.setReady()
 	r.setCovered()
+	r.judgeHealth()
 }
 
 // setReady judges the spec, and then its launch. A refused launch stops neither slots, whose failures
@@ -109,10 +129,12 @@ func (r *Round) setIntact() {
 	lost := slices.IndexFunc(r.Backups, func(b *davit.Backup) bool {
 		return b.Status.State == davit.BackupLost && b.Status.Loss != nil
 	})
+	r.lost = well
 	switch checked := r.Status.StoreCheck; {
 	case lost >= 0:
 		b := r.Backups[lost]
-		r.setFalse(davit.ConditionIntact, "BackupLost", "%s is lost: %s", b.Name, b.Status.Loss.Message)
+		r.lost = faulty(davit.HealthBackupLost, b.Name, "%s is lost: %s", b.Name, b.Status.Loss.Message)
+		r.setFalse(davit.ConditionIntact, "BackupLost", "%s", r.lost.message)
 	case checked != nil && checked.Problem != "":
 		r.setFalse(davit.ConditionIntact, "CheckFailed", "%s", checked.Problem)
 	default:

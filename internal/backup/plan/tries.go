@@ -29,6 +29,11 @@ type triedSet struct {
 	number int
 }
 
+// isOver reports whether the try has ended, and the Backups show what it did.
+func (t triedSet) isOver() bool {
+	return t.set != nil && backup.IsFinished(t.set) && !backup.AwaitsRecord(t.set)
+}
+
 // tryName is the name of a try's set.
 func tryName(backup, role string, number int) string {
 	return fmt.Sprintf("%s-%s-%d", backup, role, number)

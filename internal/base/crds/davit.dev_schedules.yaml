@@ -549,6 +549,12 @@ spec:
           status:
             description: What has happened.
             properties:
+              awaitedSlot:
+                description: |-
+                  The first slot that no backup has followed, from which spec.lateAfter counts. Slots from before the
+                  Schedule was created, resumed or given its cron line do not count.
+                format: date-time
+                type: string
               backups:
                 description: The number of its Backups that are available, without
                   the second copies.

@@ -25,8 +25,8 @@ func NewDoctorCommand(s *session.Session) *cobra.Command {
 		Use:   "doctor",
 		Short: "Check an installation, and say how to fix it",
 		Long: `Check the CRDs, the operator, its rights and configuration, leftovers of
-Kanister, the Blueprints and the Profiles. Each finding comes with its fix. The
-exit code is 1 if a check failed, and -o name lists those.
+Kanister, the Blueprints, the Profiles and the Schedules' health. Each finding
+comes with its fix. The exit code is 1 if a check failed, and -o name lists those.
 
 Only --profile changes anything: it has the operator run a set whose pods write,
 read and delete one small object under the Profile's prefix.`,

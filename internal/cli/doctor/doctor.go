@@ -65,6 +65,7 @@ func Examine(ctx context.Context, cluster *connect.Cluster, profiles []v1alpha1.
 		{"Kanister", e.checkKanister},
 		{"Blueprints", e.checkBlueprints},
 		{"Profiles", func(ctx context.Context) error { return e.checkProfiles(ctx, profiles) }},
+		{"Schedules", e.checkSchedules},
 	} {
 		e.check = check.name
 		if err := check.run(ctx); ctx.Err() != nil {

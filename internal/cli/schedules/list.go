@@ -50,7 +50,7 @@ func (o *listOptions) run(ctx context.Context, _ []string) error {
 		return connect.Explain(err, cluster.Namespace)
 	}
 	var names []string
-	rows := [][]string{{"NAMESPACE", "NAME", "SCHEDULE", "NEXT", "BACKUPS", "SUCCESS", "FAILURE", "PROVEN"}}
+	rows := [][]string{{"NAMESPACE", "NAME", "SCHEDULE", "NEXT", "BACKUPS", "SUCCESS", "FAILURE", "PROVEN", "HEALTH"}}
 	for i, item := range list.Items {
 		list.Items[i] = presentableSchedule(item)
 		names = append(names, qualifiedSchedule+item.Name)
@@ -58,6 +58,7 @@ func (o *listOptions) run(ctx context.Context, _ []string) error {
 		rows = append(rows, []string{
 			item.Namespace, row.Name, row.Cron, console.Cell(row.Next), strconv.Itoa(row.Backups),
 			console.Cell(row.LastSuccess), console.Cell(row.LastFailure), console.Cell(row.LastProvenRestore),
+			console.Cell(string(row.Health)),
 		})
 		for _, problem := range row.Problems {
 			o.Messages.Warnf("%s: %s", o.nameOf(&item), problem)

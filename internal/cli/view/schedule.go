@@ -15,6 +15,8 @@ type ScheduleRow struct {
 	Cron    string `json:"cron"`
 	Next    string `json:"next,omitempty"`
 	Backups int    `json:"backups"`
+	// Health is the reason of the condition Healthy, and is empty until the operator has judged it.
+	Health davit.Health `json:"health,omitempty"`
 	// These say how long ago it was, and are empty for never.
 	LastSuccess       string `json:"lastSuccess,omitempty"`
 	LastFailure       string `json:"lastFailure,omitempty"`
@@ -35,11 +37,20 @@ func ScheduleRowOf(of *davit.Schedule, now time.Time) ScheduleRow {
 		LastProvenRestore: ago(of.Status.LastProvenRestore, now),
 	}
 	for _, condition := range of.Status.Conditions {
-		if condition.Status == metav1.ConditionFalse {
+		isHealth := condition.Type == davit.ConditionHealthy
+		if isHealth {
+			row.Health = davit.Health(condition.Reason)
+		}
+		if condition.Status == metav1.ConditionFalse && (!isHealth || needsItsMessage(row.Health)) {
 			row.Problems = append(row.Problems, condition.Message)
 		}
 	}
 	return row
+}
+
+// needsItsMessage is false for the reasons that the row, or another condition, explains.
+func needsItsMessage(health davit.Health) bool {
+	return health == davit.HealthBackupFailed || health == davit.HealthBackupLate || health == davit.HealthDrillFailed
 }
 
 func nextRun(of *davit.Schedule, now time.Time) string {

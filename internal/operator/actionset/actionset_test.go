@@ -8,8 +8,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/yaml"
 
+	"github.com/davit/davit/internal/backup/plan"
 	"github.com/davit/davit/internal/base/access"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
+	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
 func Test(t *testing.T) { check.TestingT(t) }
@@ -79,4 +81,16 @@ func (*ActionSetSuite) TestAMissingRouteIsNoDeletion(c *check.C) {
 	c.Check(access.IsAbsent(apierrors.NewNotFound(sets, "a")), check.Equals, true)
 	missingRoute := apierrors.NewGenericServerResponse(404, "get", sets, "a", "404 page not found", 0, true)
 	c.Check(access.IsAbsent(missingRoute), check.Equals, false)
+}
+
+func (*ActionSetSuite) TestTheCacheKeepsTheCauseOfASchedulesFailure(c *check.C) {
+	failed := v1alpha1.Phase{State: v1alpha1.StateFailed, Message: "exit code 1", LastLines: []string{"disk full"}}
+	set := &v1alpha1.ActionSet{Status: &v1alpha1.ActionSetStatus{
+		State:   v1alpha1.StateFailed,
+		Actions: []v1alpha1.ActionStatus{{Reason: v1alpha1.ReasonCommandFailed, Phases: []v1alpha1.Phase{failed}}},
+	}}
+	set.Labels = map[string]string{davit.ScheduleLabel: "nightly", davit.RoleLabel: davit.RoleBackup}
+	TrimForCache(set)
+	c.Check(set.Status.Actions[0].Phases, check.IsNil)
+	c.Check(plan.CauseOfAction(&set.Status.Actions[0]), check.Equals, "exit code 1: disk full")
 }

@@ -44,7 +44,9 @@ type Dependencies struct {
 	// EngineFor returns the engine that has the rights of a set's run.
 	EngineFor func(*v1alpha1.ActionSet) (*engine.Engine, error)
 	// Enqueue has a set reconciled. It does not block.
-	Enqueue  func(name string)
+	Enqueue func(name string)
+	// IsNoted reports whether the Schedule of a backup's finished set can do without it.
+	IsNoted  func(*v1alpha1.ActionSet) bool
 	Queue    *engine.Queue
 	Settings *config.Live
 	// SchemaErr says what the served CRDs lack, or returns nil.

@@ -4,6 +4,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/davit/davit/internal/backup"
+	"github.com/davit/davit/internal/backup/plan"
 	"github.com/davit/davit/internal/engine"
 	"github.com/davit/davit/pkg/apis/cr/v1alpha1"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
@@ -41,15 +43,24 @@ func TrimForCache(set *v1alpha1.ActionSet) {
 	set.Status.Conditions = nil
 	set.Status.Run = nil
 	set.Status.Log = nil
-	// A Schedule names the cause of a failed copy, and keeps only the latest try of each.
-	if set.Labels[davit.RoleLabel] != davit.RoleCopy {
+	// A Schedule names the cause of a failure, and keeps only a few failed sets.
+	keepsCause := set.Labels[davit.ScheduleLabel] != "" && !backup.IsComplete(set)
+	switch {
+	case set.Labels[davit.RoleLabel] == davit.RoleCopy:
+	case keepsCause:
+		set.Status.Error.Message = plan.Shorten(set.Status.Error.Message)
+	default:
 		set.Status.Error = v1alpha1.Error{}
 	}
 	for i := range set.Status.Actions {
 		action := &set.Status.Actions[i]
+		if keepsCause {
+			action.Message = plan.CauseOfAction(action)
+		} else {
+			action.Message = ""
+		}
 		action.Phases = nil
 		action.DeferPhase = v1alpha1.Phase{}
-		action.Message = ""
 		if action.Origin != nil {
 			action.Origin.Target = ""
 		}

@@ -25,6 +25,10 @@ func (r *Reconciler) expire(ctx context.Context, set *v1alpha1.ActionSet) (recon
 	if wait := time.Until(expiry); wait > 0 {
 		return reconcile.Result{RequeueAfter: wait}, nil
 	}
+	if backup.IsScheduled(set) && !r.IsNoted(set) {
+		// The set is all that says how it ended. Looking again costs no request.
+		return reconcile.Result{RequeueAfter: time.Second}, nil
+	}
 	if manager := managerOf(set); manager != "" {
 		r.Events.Eventf(set, corev1.EventTypeNormal, "NotExpired",
 			"The TTL does not delete this set: %s shows that it would be created and run again; "+

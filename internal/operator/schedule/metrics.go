@@ -26,6 +26,9 @@ var (
 	pruneFailing = gauge("pruning_failing", "1 while an expired backup's delete fails or is refused.")
 	copyFailing  = gauge("copy_failing", "1 while the second copy of a backup has failed.")
 	ready        = gauge("ready", "1 while the condition Ready is true.")
+	healthy      = gauge("healthy", "1 while the condition Healthy is true.")
+	backupFailed = gauge("backup_failed", "1 from a failed backup until one completes.")
+	lateAfter    = gauge("late_after_seconds", "The Schedule's lateAfter, if it sets one.")
 )
 
 // Metrics tells Prometheus how old each Schedule's backups and proofs are at the moment of a scrape.
@@ -37,9 +40,10 @@ type Metrics struct {
 }
 
 type facts struct {
-	backup, proof, due               time.Time
-	drillFailed, pruneFailing, ready bool
-	copyFailing                      bool
+	backup, proof, due                 time.Time
+	drillFailed, pruneFailing, ready   bool
+	copyFailing, backupFailed, healthy bool
+	lateAfter                          time.Duration
 }
 
 // NewMetrics returns those of one namespace. The team is empty for the operator's own.
@@ -49,39 +53,29 @@ func (m *Metrics) observe(round *plan.Round) {
 	status := round.Status
 	f := facts{ready: meta.IsStatusConditionTrue(status.Conditions, davit.ConditionReady)}
 	f.pruneFailing = len(round.Problems) == 0 && meta.IsStatusConditionFalse(status.Conditions, davit.ConditionPruning)
-	f.copyFailing = meta.IsStatusConditionFalse(status.Conditions, davit.ConditionCopied)
+	f.healthy = meta.IsStatusConditionTrue(status.Conditions, davit.ConditionHealthy)
+	f.backupFailed = plan.Suffers(round.Schedule, davit.HealthBackupFailed)
+	f.drillFailed = plan.Suffers(round.Schedule, davit.HealthDrillFailed)
+	f.copyFailing = plan.Suffers(round.Schedule, davit.HealthCopyFailed)
 	// With several targets, the one whose backup is the oldest counts.
-	newest, ofEach := round.Newest(round.Backups)
-	if len(newest) > 0 {
+	if newest, _ := round.Newest(round.Backups); len(newest) > 0 {
 		f.backup = slices.MaxFunc(newest, backup.NewestFirst).Spec.StartTime.Time
 	}
-	since := round.CreationTimestamp.Time
-	if ofEach && len(newest) > 0 {
-		since = f.backup
-	} else if status.LastSuccess != nil {
-		since = status.LastSuccess.Time.Time
-	}
-	if round.BackupTimes != nil && !round.Spec.Suspend {
-		f.due = round.BackupTimes.Next(since)
+	if status.AwaitedSlot != nil && !round.Spec.Suspend {
+		f.due = status.AwaitedSlot.Time
 	}
 	if status.LastProvenRestore != nil {
 		f.proof = status.LastProvenRestore.Time.Time
 	}
-	// A drill of several backups can prove one in the second in which it fails another.
-	failed := status.LastFailedDrill
-	f.drillFailed = round.Spec.Drill != nil && failed != nil && (failed.Time.After(f.proof) || hasFailedProof(newest))
+	if round.Spec.LateAfter != "" {
+		f.lateAfter = round.LateAfter
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	_, known := m.schedules[round.Name]
 	if known || m.team == "" || len(m.schedules) < metrics.MaxTeamSeries {
 		m.schedules[round.Name] = f
 	}
-}
-
-func hasFailedProof(backups []*davit.Backup) bool {
-	return slices.ContainsFunc(backups, func(b *davit.Backup) bool {
-		return b.Status.Proof != nil && !b.Status.Proof.Passed()
-	})
 }
 
 func (m *Metrics) forget(name string) {
@@ -93,7 +87,7 @@ func (m *Metrics) forget(name string) {
 // Describe is a prometheus.Collector's, for the Metrics of all namespaces.
 func Describe(descriptions chan<- *prometheus.Desc) {
 	for _, description := range []*prometheus.Desc{
-		backupAge, proofAge, overdue, drillFailed, pruneFailing, copyFailing, ready,
+		backupAge, proofAge, overdue, drillFailed, pruneFailing, copyFailing, ready, healthy, backupFailed, lateAfter,
 	} {
 		descriptions <- description
 	}
@@ -113,6 +107,11 @@ func (m *Metrics) Collect(samples chan<- prometheus.Metric) {
 		if !f.proof.IsZero() {
 			send(proofAge, secondsSince(f.proof))
 		}
+		if f.lateAfter > 0 {
+			send(lateAfter, f.lateAfter.Seconds())
+		}
+		send(healthy, oneIf(f.healthy))
+		send(backupFailed, oneIf(f.backupFailed))
 		send(overdue, secondsSince(f.due))
 		send(drillFailed, oneIf(f.drillFailed))
 		send(pruneFailing, oneIf(f.pruneFailing))

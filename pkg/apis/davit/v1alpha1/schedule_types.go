@@ -185,6 +185,9 @@ type ScheduleStatus struct {
 	NextRunTime *metav1.Time `json:"nextRunTime,omitempty"`
 	// The latest slot that was run or dropped.
 	LastScheduleTime *metav1.Time `json:"lastScheduleTime,omitempty"`
+	// The first slot that no backup has followed, from which spec.lateAfter counts. Slots from before the
+	// Schedule was created, resumed or given its cron line do not count.
+	AwaitedSlot *metav1.Time `json:"awaitedSlot,omitempty"`
 	// The next drill's slot.
 	NextDrillTime *metav1.Time `json:"nextDrillTime,omitempty"`
 	// The latest drill's slot that was run or dropped.

@@ -626,6 +626,10 @@ func (in *ScheduleStatus) DeepCopyInto(out *ScheduleStatus) {
 		in, out := &in.LastScheduleTime, &out.LastScheduleTime
 		*out = (*in).DeepCopy()
 	}
+	if in.AwaitedSlot != nil {
+		in, out := &in.AwaitedSlot, &out.AwaitedSlot
+		*out = (*in).DeepCopy()
+	}
 	if in.NextDrillTime != nil {
 		in, out := &in.NextDrillTime, &out.NextDrillTime
 		*out = (*in).DeepCopy()
