@@ -57,6 +57,7 @@ func commands(s *session.Session) map[string][]*cobra.Command {
 			diagnostics.NewAgentCommand(s),
 			diagnostics.NewCollectCommand(s),
 			operator.NewConfigCommand(s),
+			operator.NewNotifyCommand(s),
 			operator.NewCRDsCommand(),
 			operator.NewOperatorCommand(s),
 		},

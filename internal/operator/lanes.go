@@ -22,13 +22,13 @@ import (
 type lanes struct {
 	sets, blueprints, recorder, keeper     *lane.Lane
 	scheduler, launchChecker, storeChecker *lane.Lane
-	coverageChecker                        *lane.Lane
+	coverageChecker, notifier              *lane.Lane
 }
 
 func (l lanes) wait() {
 	for _, each := range []*lane.Lane{
 		l.sets, l.blueprints, l.recorder, l.keeper, l.scheduler, l.launchChecker, l.storeChecker,
-		l.coverageChecker,
+		l.coverageChecker, l.notifier,
 	} {
 		each.Wait()
 	}
@@ -57,6 +57,7 @@ func (s *space) newLanes() {
 		scheduler:     s.newLane("schedule", &schedule.Scheduler{Dependencies: deps}, 16, 10*time.Second, s.schedules),
 		launchChecker: s.newLane("launch-check", launches, 4, time.Minute, s.schedules),
 		storeChecker:  s.newLane("store-check", stores, 2, time.Minute, s.schedules),
+		notifier:      s.newNotifierLane(),
 	}
 	coverage := &schedule.CoverageChecker{Dependencies: deps, Schedules: s.listSchedules}
 	s.lanes.coverageChecker = s.newLane("coverage-check", coverage, 2, time.Minute, s.schedules)
@@ -149,5 +150,6 @@ func (s *space) scheduleChanged(changed client.Object) {
 	s.lanes.scheduler.Add(changed.GetName())
 	s.lanes.launchChecker.Add(changed.GetName())
 	s.lanes.storeChecker.Add(changed.GetName())
+	s.lanes.notifier.Add(changed.GetName())
 	s.lanes.coverageChecker.Add(changed.GetName())
 }

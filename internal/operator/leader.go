@@ -22,6 +22,7 @@ import (
 	"github.com/davit/davit/internal/base/keyed"
 	"github.com/davit/davit/internal/base/kubeclient"
 	"github.com/davit/davit/internal/operator/inventory"
+	"github.com/davit/davit/internal/operator/notifier"
 	"github.com/davit/davit/internal/operator/schedule"
 	"github.com/davit/davit/internal/operator/settings"
 	"github.com/davit/davit/internal/operator/tenancy"
@@ -40,6 +41,10 @@ type leader struct {
 	// backupsServed and schedulesServed are closed once those kinds can be used. installation is set before.
 	backupsServed, schedulesServed chan struct{}
 	installation                   string
+
+	sender *notifier.Sender
+	// hasURL gets a value when notifyURL is set.
+	hasURL chan struct{}
 
 	home *space
 	// teamWorkers bounds what the teams' reconcilers do at once, by reconciler.
@@ -67,6 +72,8 @@ func (o *operator) lead(ctx context.Context, term metav1.MicroTime) error {
 		schemas:         &schemas{check: o.checkCRDs, log: o.log},
 		backupsServed:   make(chan struct{}),
 		schedulesServed: make(chan struct{}),
+		sender:          notifier.NewSender(o.settings, o.metrics),
+		hasURL:          make(chan struct{}, 1),
 		teamWorkers:     keyed.NewSemaphore[string](allTeamsWorkers, time.Hour),
 		teamsSettled:    make(chan struct{}),
 		teams:           map[string]*space{},
@@ -85,6 +92,7 @@ func (o *operator) lead(ctx context.Context, term metav1.MicroTime) error {
 	var work sync.WaitGroup
 	work.Go(l.home.Run)
 	work.Go(followSettings)
+	work.Go(func() { l.answerNotifyTests(ctx) })
 	work.Go(func() { l.schemas.awaitUpgrade(ctx, l.enqueueSets) })
 	work.Go(func() { l.awaitBackups(ctx) })
 	work.Go(func() { l.awaitSchedules(ctx) })
@@ -123,10 +131,12 @@ func (l *leader) loadSettings(ctx context.Context) (follow func(), err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	reconciler.Reconcile(ctx, first)
-	return func() {
-		config.Watch(ctx, core, l.Namespace, first, func(object config.Object) { reconciler.Reconcile(ctx, object) })
-	}, nil
+	load := func(object config.Object) {
+		reconciler.Reconcile(ctx, object)
+		l.wakeNotifiers()
+	}
+	load(first)
+	return func() { config.Watch(ctx, core, l.Namespace, first, load) }, nil
 }
 
 func (l *leader) spaces() []*space {
@@ -148,6 +158,7 @@ func (l *leader) enqueueSets(ctx context.Context) {
 func (*leader) Describe(descriptions chan<- *prometheus.Desc) {
 	inventory.Describe(descriptions)
 	schedule.Describe(descriptions)
+	descriptions <- pendingNotifications
 }
 
 // Collect implements prometheus.Collector.
@@ -155,5 +166,6 @@ func (l *leader) Collect(samples chan<- prometheus.Metric) {
 	for _, s := range l.spaces() {
 		s.inventory.Collect(s.team, samples)
 		s.ages.Collect(samples)
+		s.collectPending(samples)
 	}
 }

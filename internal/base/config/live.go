@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -73,14 +74,28 @@ func (l *Live) Load(object Object) error {
 			return nil
 		}
 	}
-	l.report.Rejected = &Rejection{Source: object.Source, At: time.Now().UTC(), Cause: err.Error()}
-	if l.report.Holding {
+	rejection := &Rejection{Source: object.Source, Cause: err.Error(), OnlyNotify: l.isGoodWithoutWebhook(object)}
+	switch {
+	case !l.report.Holding:
+	case rejection.OnlyNotify:
+		// No run needs that key, and a typo in it must not stop the backups.
+		l.report.Holding = l.swap(settings, object) != nil
+	default:
 		// There is no good snapshot to keep, and runs under way must reach their
 		// cleanup. They get the safest reading, which deletes nothing.
 		settings.FinishedSetTTL = nil
 		_ = l.swap(settings, object)
 	}
+	rejection.At = time.Now().UTC()
+	l.report.Rejected = rejection
 	return err
+}
+
+func (l *Live) isGoodWithoutWebhook(object Object) bool {
+	others := maps.Clone(object.Values)
+	delete(others, NotifyKey)
+	_, err := Parse(l.defaults, others)
+	return err == nil && object.Err == nil && len(others) < len(object.Values)
 }
 
 func (l *Live) swap(settings Settings, object Object) error {

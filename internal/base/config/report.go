@@ -8,6 +8,8 @@ import (
 	"reflect"
 	"strings"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 // The ConfigMap, and its key, in which the operator publishes its Report.
@@ -34,6 +36,29 @@ type Report struct {
 	Holding bool `json:"holding,omitempty"`
 }
 
+// IsRejected reports whether the latest change was refused.
+func (r Report) IsRejected() bool {
+	return r.Rejected != nil && (r.Holding || r.Rejected.At.After(r.LoadedAt))
+}
+
+// Latest is the last state of davit-config that the operator has seen, in force or not.
+func (r Report) Latest() Source {
+	if r.IsRejected() {
+		return r.Rejected.Source
+	}
+	return r.Source
+}
+
+// Value returns a setting as people may see it.
+func (r Report) Value(key string) string {
+	for _, setting := range r.Settings {
+		if setting.Key == key {
+			return setting.Value
+		}
+	}
+	return ""
+}
+
 // The kinds of Source.
 const (
 	FromDefaults  = "defaults"
@@ -57,11 +82,22 @@ func (s Source) String() string {
 	return fmt.Sprintf("%s %s (version %s)", s.Kind, Name, s.ResourceVersion)
 }
 
+// Reference names the object, for an event.
+func (s Source) Reference(namespace string) *corev1.ObjectReference {
+	kind := s.Kind
+	if kind == FromDefaults {
+		kind = FromConfigMap
+	}
+	return &corev1.ObjectReference{APIVersion: "v1", Kind: kind, Namespace: namespace, Name: Name}
+}
+
 // Rejection is a change that was refused whole.
 type Rejection struct {
 	Source Source    `json:"source"`
 	At     time.Time `json:"at"`
 	Cause  string    `json:"cause"`
+	// OnlyNotify says that only notifyURL is bad. An operator that starts with that holds no run.
+	OnlyNotify bool `json:"onlyNotify,omitempty"`
 }
 
 // Shown is one setting as people may see it.

@@ -31,6 +31,7 @@ type Settings struct {
 	KandoImage             string         `key:"kandoImage" kind:"image" default:"davit:dev" doc:"The image from which kando is copied into tasks."`
 	ToolsImage             string         `key:"toolsImage" kind:"image" default:"davit-tools:dev" doc:"The default image of the restic functions."`
 	PodOverride            string         `key:"podOverride" kind:"pod" doc:"A patch for the spec of each pod that a phase creates. The Blueprint's and the set's podOverride win over it."`
+	NotifyURL              Webhook        `key:"notifyURL" kind:"webhook" doc:"Gets a JSON POST for each fault of a Schedule, and for its end. It is a secret, so keep it in the Secret."`
 }
 
 // Snapshot is one immutable set of settings.
@@ -72,6 +73,7 @@ func (s *Snapshot) ForTeams(allowed []transport.Endpoint) *Snapshot {
 	view := *s
 	view.HTTPProxy = withoutLogin(s.HTTPProxy)
 	view.HTTPSProxy = withoutLogin(s.HTTPSProxy)
+	view.NotifyURL = ""
 	view.Transport = s.Transport.Confined(allowed)
 	return &view
 }

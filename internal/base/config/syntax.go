@@ -47,6 +47,7 @@ var syntaxes = map[string]syntax{
 	"positive duration": syntaxOf("duration", func(text string) (time.Duration, error) { return parseDuration(text, 1) }),
 	"image":             syntaxOf("image", parseImage),
 	"pod":               syntaxOf("YAML", parsePodOverride),
+	"webhook":           syntaxOf("URL", parseWebhook),
 }
 
 // parseCertificates returns the certificates alone, in canonical PEM.

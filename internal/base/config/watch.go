@@ -76,8 +76,8 @@ func Watch(ctx context.Context, client corev1client.CoreV1Interface, namespace s
 	}
 	var watchers sync.WaitGroup
 	defer watchers.Wait()
-	watchers.Go(func() { follow(ctx, client.Secrets(namespace).Watch, poke) })
-	watchers.Go(func() { follow(ctx, client.ConfigMaps(namespace).Watch, poke) })
+	watchers.Go(func() { Follow(ctx, Name, client.Secrets(namespace).Watch, poke) })
+	watchers.Go(func() { Follow(ctx, Name, client.ConfigMaps(namespace).Watch, poke) })
 	for {
 		if last.Err != nil {
 			time.AfterFunc(retryInterval, poke)
@@ -94,13 +94,16 @@ func Watch(ctx context.Context, client corev1client.CoreV1Interface, namespace s
 	}
 }
 
-// follow only says when to read again, so no event can be missed or come out of order.
-func follow(ctx context.Context, open func(context.Context, metav1.ListOptions) (watch.Interface, error), poke func()) {
+// Follow only says when to read an object again, so no event can be missed or come out of order.
+func Follow(
+	ctx context.Context, name string, open func(context.Context, metav1.ListOptions) (watch.Interface, error),
+	poke func(),
+) {
 	loop := kubewatch.Loop{
 		Open: open,
 		// It may start from any version. With an older etcd, the API server ends
 		// a watch for the latest after three seconds, unless its cache happens to be current.
-		Options: metav1.SingleObject(metav1.ObjectMeta{Name: Name, ResourceVersion: "0"}),
+		Options: metav1.SingleObject(metav1.ObjectMeta{Name: name, ResourceVersion: "0"}),
 		Pause:   func(time.Duration) time.Duration { return retryInterval },
 	}
 	for events := range loop.Watches(ctx) {

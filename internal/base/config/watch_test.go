@@ -14,7 +14,7 @@ func (*ConfigSuite) TestTheWatchAcceptsAnyVersionAndAsksForARead(c *check.C) {
 	defer cancel()
 	var asked metav1.ListOptions
 	reads := 0
-	follow(ctx, func(_ context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	Follow(ctx, Name, func(_ context.Context, options metav1.ListOptions) (watch.Interface, error) {
 		asked = options
 		cancel()
 		return watch.NewEmptyWatch(), nil

@@ -76,6 +76,9 @@ func SecrecyOf(name []byte) Secrecy {
 		verdict = max(verdict, Likely)
 	}
 	switch {
+	case string(previous) == "notify" && string(word) == "url":
+		// The path of Davit's own webhook is its credential.
+		return Certain
 	case verdict == Public || aboutWords.Has(string(word)):
 		return Public
 	case count > 1:

@@ -157,7 +157,10 @@ func (e *exam) checkConfiguration(ctx context.Context) error {
 	case report.Holding && rejected != nil:
 		e.working = false
 		found(Failed, correct, "new runs are held, as %s was rejected: %s", rejected.Source, rejected.Cause)
-	case rejected != nil && rejected.At.After(report.LoadedAt):
+	case report.IsRejected() && rejected.OnlyNotify:
+		found(Failed, correct, "%s was rejected, and after a restart nobody is notified: %s", rejected.Source,
+			rejected.Cause)
+	case report.IsRejected():
 		// At its next start, the operator will have no good settings to keep.
 		found(Failed, correct, "%s was rejected, and a restart would hold all runs: %s", rejected.Source,
 			rejected.Cause)
@@ -169,23 +172,17 @@ func (e *exam) checkConfiguration(ctx context.Context) error {
 	for _, warning := range report.Warnings {
 		found(Warning, correct, "%s", warning)
 	}
-	if hosts := e.setting("dangerousSkipTLSVerify"); hosts != "" {
+	if report.Source.Kind == config.FromConfigMap && report.Value(config.NotifyKey) != "" {
+		found(Warning, "move all keys into a Secret of that name", "the ConfigMap shows notifyURL, which is a secret")
+	}
+	if hosts := report.Value("dangerousSkipTLSVerify"); hosts != "" {
 		found(Warning, "put their CA into caCerts instead", "the certificates of %s are not checked", hosts)
 	}
-	if level := e.setting("logLevel"); !slices.Contains([]string{"info", "debug", "trace"}, level) {
+	if level := report.Value("logLevel"); !slices.Contains([]string{"info", "debug", "trace"}, level) {
 		found(Warning, "set logLevel to info", "the logLevel %s keeps what commands print from the log", level)
 	}
 	if healthy {
 		e.found(OK, "", "loaded from %s", report.Source)
 	}
 	return nil
-}
-
-func (e *exam) setting(key string) string {
-	for _, setting := range e.settings.Settings {
-		if setting.Key == key {
-			return setting.Value
-		}
-	}
-	return ""
 }

@@ -1,14 +1,18 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/davit/davit/internal/backup/plan"
+	"github.com/davit/davit/internal/base/config"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
@@ -39,7 +43,26 @@ func (e *exam) checkSchedules(ctx context.Context) error {
 	if len(unwell) == 0 {
 		e.found(OK, "", "%d checked", len(list.Items))
 	}
+	e.checkDelivery(list.Items)
 	return nil
+}
+
+// checkDelivery gives a message time for a few tries.
+func (e *exam) checkDelivery(schedules []davit.Schedule) {
+	const patience = time.Minute
+	if e.settings == nil || e.settings.Value(config.NotifyKey) == "" {
+		return
+	}
+	isStuck := func(fault davit.Fault) bool {
+		return plan.IsNews(fault) && time.Since(cmp.Or(fault.Ended, &fault.Since).Time) > patience
+	}
+	for _, schedule := range schedules {
+		if slices.ContainsFunc(schedule.Status.Faults, isStuck) {
+			e.found(Warning, "davit notify test -n "+e.Namespace,
+				"notifyURL has not taken the message about %s", schedule.Name)
+			return
+		}
+	}
 }
 
 func judgeSchedule(schedule *davit.Schedule) (result Result, fix, cause string) {

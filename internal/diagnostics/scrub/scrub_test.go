@@ -145,3 +145,9 @@ func (s *ScrubSuite) TestMasksObjectsByStructure(c *check.C) {
 		c.Check(got, check.DeepEquals, want)
 	}
 }
+
+func (s *ScrubSuite) TestMasksTheWebhookInAConfigMap(c *check.C) {
+	data := map[string]any{"notifyURL": "https://chat.test/hooks/abc", "docsURL": "https://docs.test"}
+	s.Object(map[string]any{"apiVersion": "v1", "kind": "ConfigMap", "data": data})
+	c.Check(data, check.DeepEquals, map[string]any{"notifyURL": "***", "docsURL": "https://docs.test"})
+}

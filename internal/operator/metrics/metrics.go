@@ -28,6 +28,7 @@ const TeamLabel = "team"
 // Metrics are one operator's. They are safe for concurrent use.
 type Metrics struct {
 	runs, resolutions, configLoads *prometheus.CounterVec
+	notifications                  *prometheus.CounterVec
 	phaseSeconds                   *prometheus.HistogramVec
 	lastSuccess                    *prometheus.GaugeVec
 
@@ -66,6 +67,8 @@ func New(registry prometheus.Registerer, queue *engine.Queue) *Metrics {
 		resolutions: counter("kanister_action_set_resolutions_total", "Actions that have finished.",
 			"resolution", "success", "failure"),
 		configLoads: counter("davit_config_loads_total", "Loads of davit-config.", "result", "loaded", "rejected"),
+		notifications: counter("davit_notifications_total", "Tries to post to notifyURL.",
+			"result", "delivered", "failed"),
 		phaseSeconds: factory.NewHistogramVec(prometheus.HistogramOpts{
 			Name:    "davit_phase_duration_seconds",
 			Help:    "How long phases took, retries included.",
@@ -162,4 +165,13 @@ func (m *Metrics) ConfigLoaded(err error) {
 		result = "rejected"
 	}
 	m.configLoads.WithLabelValues(result).Inc()
+}
+
+// Notified counts one try to post a message, which failed with err unless that is nil.
+func (m *Metrics) Notified(err error) {
+	result := "delivered"
+	if err != nil {
+		result = "failed"
+	}
+	m.notifications.WithLabelValues(result).Inc()
 }

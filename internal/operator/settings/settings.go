@@ -68,16 +68,8 @@ func ApplyLogLevel(log *logging.Log, snapshot *config.Snapshot) {
 
 // announce gives the outcome of a load in the log and as events.
 func (r *Reconciler) announce(object config.Object, report config.Report, rejection error) {
-	subject := &corev1.ObjectReference{
-		APIVersion: "v1",
-		Kind:       object.Source.Kind,
-		Namespace:  r.Namespace,
-		Name:       config.Name,
-		UID:        object.UID,
-	}
-	if object.Source.Kind == config.FromDefaults {
-		subject.Kind = config.FromConfigMap
-	}
+	subject := object.Source.Reference(r.Namespace)
+	subject.UID = object.UID
 	for _, warning := range report.Warnings {
 		r.Log.Warn(config.Name + ": " + warning)
 		r.Events.Event(subject, corev1.EventTypeWarning, "ConfigUnknownKey", warning)
@@ -86,6 +78,8 @@ func (r *Reconciler) announce(object config.Object, report config.Report, reject
 		consequence := "the last good settings stay in force"
 		if report.Holding {
 			consequence = "new runs are held until it is corrected"
+		} else if report.Rejected.OnlyNotify && report.Source == object.Source {
+			consequence = "nobody is notified until it is corrected"
 		}
 		message := fmt.Sprintf("Rejected %s, and %s: %v", object.Source, consequence, rejection)
 		r.Log.Error(message)
