@@ -61,6 +61,7 @@ func commands(s *session.Session) map[string][]*cobra.Command {
 			diagnostics.NewAgentCommand(s),
 			diagnostics.NewCollectCommand(s),
 			operator.NewConfigCommand(s),
+			operator.NewNotifyCommand(s),
 			operator.NewCRDsCommand(),
 			operator.NewOperatorCommand(s),
 		},

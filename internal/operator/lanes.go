@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/davit/davit/internal/backup/plan"
 	"github.com/davit/davit/internal/operator/blueprint"
 	"github.com/davit/davit/internal/operator/inventory"
 	"github.com/davit/davit/internal/operator/lane"
@@ -21,13 +22,13 @@ import (
 type lanes struct {
 	sets, blueprints, recorder, keeper     *lane.Lane
 	scheduler, launchChecker, storeChecker *lane.Lane
-	coverageChecker                        *lane.Lane
+	coverageChecker, notifier              *lane.Lane
 }
 
 func (l lanes) wait() {
 	for _, each := range []*lane.Lane{
 		l.sets, l.blueprints, l.recorder, l.keeper, l.scheduler, l.launchChecker, l.storeChecker,
-		l.coverageChecker,
+		l.coverageChecker, l.notifier,
 	} {
 		each.Wait()
 	}
@@ -56,6 +57,7 @@ func (s *space) newLanes() {
 		scheduler:     s.newLane("schedule", &schedule.Scheduler{Dependencies: deps}, 16, 10*time.Second, s.schedules),
 		launchChecker: s.newLane("launch-check", launches, 4, time.Minute, s.schedules),
 		storeChecker:  s.newLane("store-check", stores, 2, time.Minute, s.schedules),
+		notifier:      s.newNotifierLane(),
 	}
 	coverage := &schedule.CoverageChecker{Dependencies: deps, Schedules: s.listSchedules}
 	s.lanes.coverageChecker = s.newLane("coverage-check", coverage, 2, time.Minute, s.schedules)
@@ -68,6 +70,17 @@ func (s *space) listSchedules() []*davit.Schedule {
 		all = append(all, item.(*davit.Schedule))
 	}
 	return all
+}
+
+// isNoted reports whether a finished backup's Schedule knows its outcome, or is gone.
+func (s *space) isNoted(set *v1alpha1.ActionSet) bool {
+	if !s.schedules.IsLoaded() {
+		return false
+	}
+	// A store in memory does not fail.
+	item, _, _ := s.schedules.Objects.GetByKey(s.Namespace + "/" + set.Labels[davit.ScheduleLabel])
+	owner, exists := item.(*davit.Schedule)
+	return !exists || owner.DeletionTimestamp != nil || plan.HasNoted(owner, set)
 }
 
 // newLane returns a lane that works once the sets, the Blueprints and what else it needs are loaded.
@@ -137,5 +150,6 @@ func (s *space) scheduleChanged(changed client.Object) {
 	s.lanes.scheduler.Add(changed.GetName())
 	s.lanes.launchChecker.Add(changed.GetName())
 	s.lanes.storeChecker.Add(changed.GetName())
+	s.lanes.notifier.Add(changed.GetName())
 	s.lanes.coverageChecker.Add(changed.GetName())
 }
