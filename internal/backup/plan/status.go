@@ -33,6 +33,14 @@ func noteOutcome(latest **davit.Outcome, name string, at time.Time) {
 	}
 }
 
+// noteFailure keeps the cause too, since the set may go.
+func (r *Round) noteFailure(set *cr.ActionSet) {
+	noteOutcome(&r.Status.LastFailure, set.Name, backup.EndOf(set))
+	if last := r.Status.LastFailure; last.ActionSet == set.Name && last.Cause == "" {
+		last.Cause = Shorten(causeOf(set))
+	}
+}
+
 // HasNoted reports whether a Schedule's status has nothing more to learn from the finished set of a backup.
 func HasNoted(schedule *davit.Schedule, set *cr.ActionSet) bool {
 	latest := schedule.Status.LastFailure
@@ -48,7 +56,7 @@ func (r *Round) SummarizeSets() {
 		if backup.IsComplete(set) {
 			noteOutcome(&r.Status.LastSuccess, set.Name, backup.EndOf(set))
 		} else {
-			noteOutcome(&r.Status.LastFailure, set.Name, backup.EndOf(set))
+			r.noteFailure(set)
 		}
 	}
 	for _, set := range r.withRole(davit.RoleDrill, backup.IsFinished) {

@@ -694,6 +694,10 @@ spec:
                     description: The name of the set, or of the Backup that a drill
                       tried.
                     type: string
+                  cause:
+                    description: Why it failed, with secrets masked. Only lastFailure
+                      has it.
+                    type: string
                   time:
                     description: When it, or its drill, ended.
                     format: date-time
@@ -705,6 +709,10 @@ spec:
                   actionSet:
                     description: The name of the set, or of the Backup that a drill
                       tried.
+                    type: string
+                  cause:
+                    description: Why it failed, with secrets masked. Only lastFailure
+                      has it.
                     type: string
                   time:
                     description: When it, or its drill, ended.
@@ -718,6 +726,10 @@ spec:
                   actionSet:
                     description: The name of the set, or of the Backup that a drill
                       tried.
+                    type: string
+                  cause:
+                    description: Why it failed, with secrets masked. Only lastFailure
+                      has it.
                     type: string
                   time:
                     description: When it, or its drill, ended.
@@ -734,6 +746,10 @@ spec:
                   actionSet:
                     description: The name of the set, or of the Backup that a drill
                       tried.
+                    type: string
+                  cause:
+                    description: Why it failed, with secrets masked. Only lastFailure
+                      has it.
                     type: string
                   time:
                     description: When it, or its drill, ended.

@@ -6,6 +6,7 @@ import (
 	"html/template"
 	"io"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/davit/davit/internal/cli/view"
@@ -21,14 +22,14 @@ func newPages(root string) *template.Template {
 		"link": func(kind, namespace, name string) string {
 			return root + kind + "/" + url.PathEscape(namespace) + "/" + url.PathEscape(name)
 		},
-		"now":     time.Now,
-		"stamp":   func(at time.Time) string { return at.UTC().Format("2006-01-02 15:04 UTC") },
-		"ago":     func(at time.Time) string { return view.Age(at, time.Now()) + " ago" },
-		"size":    view.Size,
-		"yesOrNo": view.YesOrNo,
-		"plots":   plotsOf,
-		"nights":  nightsOf,
-		"bar":     barOf,
+		"contains": strings.Contains,
+		"stamp":    func(at time.Time) string { return at.UTC().Format("2006-01-02 15:04 UTC") },
+		"ago":      func(at time.Time) string { return view.Age(at, time.Now()) + " ago" },
+		"size":     view.Size,
+		"yesOrNo":  view.YesOrNo,
+		"plots":    plotsOf,
+		"nights":   nightsOf,
+		"bar":      barOf,
 	}).ParseFS(files, "templates/*.html"))
 }
 

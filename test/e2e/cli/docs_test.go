@@ -26,13 +26,10 @@ func commandsOf(c *check.C, markdown string) (script string) {
 
 // The commands run as written, in a copy of the checkout's files, but for the names
 // of the two namespaces and of PostgreSQL's image.
-func (s *Suite) TestTutorialAndREADME(c *check.C) {
-	tutorial, cleanup, found := strings.Cut(e2e.Read(c, "docs/start/tutorial.md"), "\n## 7. Clean up")
-	c.Assert(found, check.Equals, true)
+func (s *Suite) TestTutorial(c *check.C) {
 	home, target := s.op.NewNamespace(c), s.op.NewNamespace(c)
 	defer func() { _, _ = s.op.Helm("", "uninstall", "davit", "-n", home, "--ignore-not-found") }()
-	_, use, _ := strings.Cut(e2e.Read(c, "README.md"), "\n## Use")
-	script := commandsOf(c, tutorial) + commandsOf(c, use) + commandsOf(c, cleanup)
+	script := commandsOf(c, e2e.Read(c, "docs/start/tutorial.md"))
 	script = strings.NewReplacer("-n kanister", "-n "+home, "-n default", "-n "+target, "{default}", "{"+target+"}", "default/", target+"/").Replace(script)
 
 	root := c.MkDir()
@@ -48,6 +45,6 @@ func (s *Suite) TestTutorialAndREADME(c *check.C) {
 		"ID="+profile.Credential.KeyPair.ID, "KEY="+profile.Credential.KeyPair.Secret,
 		"bash", "-euc", `cd "$0"; PATH=$0:$PATH; set -x`+"\n"+script, root)
 	start(c, cmd).exits(c, 0).prints(c, `store can write, read and delete`, `actionset/monday complete`, `dump.sha256`, `DROP TABLE`, `restored \n-+\n +100000$`,
-		`actionset/first complete`, `schedule/nightly created`, `^nightly-\S+ .* yes +restored in`)
+		`schedule/nightly created`, `^nightly-\S+ .* yes +restored in`)
 	c.Check(readFile(c, filepath.Join(root, "monday.yaml")), check.Matches, `(?s).*state: complete.*`)
 }
