@@ -48,14 +48,16 @@ func (j Job) Run(ctx context.Context, into *bundle.Bundle) ([]bundle.Result, err
 
 // Export analyses a bundle, writes its report, and seals it.
 func Export(ctx context.Context, b *bundle.Bundle) (*bundle.Manifest, error) {
-	manifest, moments, err := b.Draft(ctx)
+	manifest, history, err := b.Draft(ctx)
 	if err != nil {
 		return nil, err
 	}
-	moments = bundle.Notable(moments, len(moments))
-	analysis.Conclude(manifest, moments)
+	history.Moments = bundle.Notable(history.Moments, len(history.Moments))
+	if err := analysis.Conclude(ctx, manifest, history, b); err != nil {
+		return nil, err
+	}
 	var page bytes.Buffer
-	if err := report.Write(&page, manifest, moments); err != nil {
+	if err := report.Write(&page, manifest, history.Moments); err != nil {
 		return nil, err
 	}
 	file, err := b.Store(ctx, bundle.ReportFile, &page)

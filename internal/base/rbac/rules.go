@@ -37,7 +37,8 @@ var Phases = Role{Template: "davit.targetRules", Where: "Own and target namespac
 	allow("batch", "jobs", "list"),
 	allow("policy", "poddisruptionbudgets", "list"),
 	allow(metrics, "pods", "list"),
-	allow(kanister, "actionsets", "list"),
+	allow(kanister, "actionsets blueprints profiles", "list"),
+	allow(davit, "schedules backups", "list"),
 }}
 
 // CRDs lets the operator apply its own CRDs. Server-side apply names what it
@@ -143,6 +144,12 @@ var Roles = []Role{
 		allow("policy", "poddisruptionbudgets", "get list"),
 		allow(metrics, "nodes pods", "list"),
 		allow(kanister, "actionsets", "get list"),
+		// The rest are for SMI and OSM in COLLECTOR_LIST.
+		allow("access.smi-spec.io", "traffictargets", "list"),
+		allow("specs.smi-spec.io", "httproutegroups tcproutes udproutes", "list"),
+		allow("split.smi-spec.io", "trafficsplits", "list"),
+		allow("config.openservicemesh.io", "meshconfigs meshrootcertificates", "list"),
+		allow("policy.openservicemesh.io", "egresses ingressbackends retries upstreamtrafficsettings", "list"),
 	}},
 }
 

@@ -7,7 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -19,6 +22,7 @@ import (
 	"github.com/davit/davit/internal/cli/session"
 	"github.com/davit/davit/internal/diagnostics"
 	"github.com/davit/davit/internal/diagnostics/bundle"
+	"github.com/davit/davit/internal/diagnostics/collect"
 	"github.com/davit/davit/internal/runtime/param"
 	"github.com/davit/davit/internal/store/location"
 )
@@ -162,6 +166,11 @@ func (p *collectProgress) ended(part *bundle.Part) {
 	fmt.Fprint(p.to, "\r\x1b[K", console.Fit(line, columns-1))
 }
 
+func holdsRuns(file bundle.File) bool {
+	name := path.Base(file.Path)
+	return strings.HasPrefix(name, collect.ActionSets) || strings.HasPrefix(name, collect.Schedules)
+}
+
 func (c *collection) summarize(manifest *bundle.Manifest) error {
 	if c.Messages.Fancy {
 		fmt.Fprint(c.Messages, "\r\x1b[K")
@@ -170,6 +179,12 @@ func (c *collection) summarize(manifest *bundle.Manifest) error {
 		if !result.State.Whole() {
 			c.Messages.Warnf("%s is %s: %s", result.Name, result.State, cmp.Or(result.Error, fmt.Sprintf("see its %d gaps in the report", len(result.Gaps))))
 		}
+		for _, remark := range result.Remarks {
+			c.Messages.Linef("%s: %s", result.Name, remark)
+		}
+	}
+	if !c.all && len(c.resources) == 0 && !slices.ContainsFunc(manifest.Files, holdsRuns) {
+		c.Messages.Linef("No ActionSet or Schedule was collected. To judge backups, name their namespace too.")
 	}
 	if *c.format != "" {
 		return c.Out.Print(*c.format, manifest, c.to.address)
@@ -179,7 +194,11 @@ func (c *collection) summarize(manifest *bundle.Manifest) error {
 	} else {
 		rows := [][]string{{"FAULT", "SUBJECT", "SUMMARY"}}
 		for _, finding := range manifest.Findings {
-			rows = append(rows, []string{finding.Fault, finding.Subject.String(), finding.Summary})
+			subject := finding.Subject.String()
+			if len(finding.Related) > 0 {
+				subject += fmt.Sprintf(" and %d more", len(finding.Related))
+			}
+			rows = append(rows, []string{finding.Fault, subject, finding.Summary})
 		}
 		c.Out.Table(rows)
 	}

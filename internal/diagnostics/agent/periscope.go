@@ -37,11 +37,13 @@ func (r *run) collectNode(ctx context.Context, folder bundle.Folder) error {
 	if _, err := job.Run(ctx, own); err != nil {
 		return err
 	}
-	manifest, _, err := own.Draft(ctx)
+	manifest, history, err := own.Draft(ctx)
 	if err != nil {
 		return err
 	}
-	analysis.Conclude(manifest, nil)
+	if err := analysis.Conclude(ctx, manifest, history, own); err != nil {
+		return err
+	}
 	if err := r.storeZip(ctx, own, manifest); err != nil {
 		return err
 	}

@@ -139,7 +139,7 @@ func (r *run) collectCluster(ctx context.Context, whole *bundle.Bundle) error {
 	job := diagnostics.Job{Step: r.step(), Cluster: source, Namespaces: r.namespaces()}
 	job.Plan = func(ctx context.Context) []bundle.Collector {
 		collectors := []bundle.Collector{
-			{Name: "settings", Collect: func(context.Context, *bundle.Output) error { return errors.Join(r.ignored...) }},
+			{Name: "settings", Collect: r.report},
 			{Name: "agents", Collect: func(ctx context.Context, out *bundle.Output) error { return r.awaitAgents(ctx, out, whole.Folder) }},
 			source.Objects(collect.Scope{}, "nodes"),
 		}
@@ -153,6 +153,9 @@ func (r *run) collectCluster(ctx context.Context, whole *bundle.Bundle) error {
 		collectors = append(collectors, source.Resources(ctx, scopes, resources)...)
 		for _, entry := range r.objects {
 			collectors = append(collectors, source.Objects(entry.Scope, entry.resource))
+		}
+		for _, domain := range r.meshes {
+			collectors = append(collectors, source.Domain(ctx, domain)...)
 		}
 		for _, namespace := range r.logNamespaces {
 			collectors = append(collectors, source.Logs(collect.Scope{Namespace: namespace}, collect.LogLimits{}))

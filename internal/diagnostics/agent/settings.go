@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -29,6 +30,10 @@ type settings struct {
 	timeout       time.Duration
 	// ignored says which entries were skipped, and why.
 	ignored []error
+	// meshes are the domains whose API groups are collected.
+	meshes []string
+	// unknownModes are no error, since Periscope's manifests have words that it ignores too.
+	unknownModes []string
 
 	profile  string
 	blob     blobAccess
@@ -96,10 +101,23 @@ func (s *settings) readModes(list string) {
 		switch mode {
 		case "connectedcluster":
 			s.connected = true
-		case "osm", "smi":
-			s.ignored = append(s.ignored, fmt.Errorf("COLLECTOR_LIST: there is no collector for %s; list its kinds in DIAGNOSTIC_KUBEOBJECTS_LIST", strings.ToUpper(mode)))
+		case "osm":
+			// Open Service Mesh is configured through SMI's kinds too.
+			s.meshes = append(s.meshes, collect.OSMDomain, collect.SMIDomain)
+		case "smi":
+			s.meshes = append(s.meshes, collect.SMIDomain)
+		default:
+			s.unknownModes = append(s.unknownModes, mode)
 		}
 	}
+}
+
+// report is the collector that tells which entries had no effect.
+func (s *settings) report(_ context.Context, out *bundle.Output) error {
+	for _, mode := range s.unknownModes {
+		out.Remark(fmt.Sprintf("COLLECTOR_LIST: %q has no effect; use connectedCluster, OSM or SMI.", mode))
+	}
+	return errors.Join(s.ignored...)
 }
 
 func (s *settings) readLists(logs, objects string) {

@@ -100,47 +100,14 @@ type Result struct {
 	Started time.Time `json:"started"`
 	Seconds float64   `json:"seconds"`
 	Gaps    []Gap     `json:"gaps,omitempty"`
+	// Remarks say what was left out on purpose, which leaves the collector whole.
+	Remarks []string `json:"remarks,omitempty"`
 }
 
 // Gap is a file that was left out or cut short.
 type Gap struct {
 	Path   string `json:"path"`
 	Reason string `json:"reason"`
-}
-
-// Subject names what a finding or a moment is about.
-type Subject struct {
-	Kind      string `json:"kind"`
-	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name"`
-}
-
-func (s Subject) String() string {
-	if s.Namespace == "" {
-		return s.Kind + " " + s.Name
-	}
-	return s.Kind + " " + s.Namespace + "/" + s.Name
-}
-
-// Severity is how much a finding matters.
-type Severity string
-
-// The severities, which sort in this order.
-const (
-	Critical Severity = "critical"
-	Warning  Severity = "warning"
-)
-
-// Finding is a verdict with its evidence.
-type Finding struct {
-	// Fault is one word for the kind of finding, such as CrashLoop.
-	Fault    string   `json:"fault"`
-	Severity Severity `json:"severity"`
-	Subject  Subject  `json:"subject"`
-	Summary  string   `json:"summary"`
-	Evidence []string `json:"evidence,omitempty"`
-	NextStep string   `json:"nextStep"`
-	Files    []string `json:"files,omitempty"`
 }
 
 // Moment is one entry of the timeline.
@@ -163,4 +130,6 @@ type Part struct {
 	Files    []File    `json:"files,omitempty"`
 	Findings []Finding `json:"findings,omitempty"`
 	Moments  []Moment  `json:"moments,omitempty"`
+	// Successes has the last time at which each piece of work succeeded. See Ties.Work.
+	Successes Successes `json:"successes,omitempty"`
 }

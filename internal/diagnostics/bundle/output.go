@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -41,7 +42,7 @@ type Output struct {
 func newOutput(ctx context.Context, b *Bundle, scrubber *scrub.Scrubber, name string) *Output {
 	return &Output{
 		ctx: ctx, bundle: b, scrubber: scrubber, pipes: map[*io.PipeWriter]bool{},
-		part: Part{Version: FormatVersion, Result: Result{Name: name}},
+		part: Part{Version: FormatVersion, Result: Result{Name: name}, Successes: Successes{}},
 	}
 }
 
@@ -156,20 +157,51 @@ func (o *Output) Gap(path, fate string, cause error) {
 	o.edit(func() { o.part.Gaps = append(o.part.Gaps, gap) })
 }
 
-// Find records findings.
-func (o *Output) Find(findings ...Finding) {
-	for _, finding := range findings {
-		finding.Summary, finding.NextStep, finding.Subject.Name = o.clean(finding.Summary), o.clean(finding.NextStep), o.clean(finding.Subject.Name)
-		finding.Evidence = slices.DeleteFunc(slices.Clone(finding.Evidence), func(text string) bool { return text == "" })
-		for i, text := range finding.Evidence {
-			finding.Evidence[i] = o.clean(text)
-		}
-		o.edit(func() {
-			if len(o.part.Findings) < maxFindings {
-				o.part.Findings = append(o.part.Findings, finding)
-			}
-		})
+// Remark records what was left out on purpose.
+func (o *Output) Remark(text string) {
+	text = o.clean(text)
+	o.edit(func() { o.part.Remarks = append(o.part.Remarks, text) })
+}
+
+// Find records a finding, and reports whether there was room for it.
+func (o *Output) Find(finding Finding) (kept bool) {
+	finding.Summary = o.clean(finding.Summary)
+	finding.NextStep = o.clean(finding.NextStep)
+	finding.Subject.Name = o.clean(finding.Subject.Name)
+	finding.Evidence = slices.DeleteFunc(slices.Clone(finding.Evidence), func(text string) bool { return text == "" })
+	for i, text := range finding.Evidence {
+		finding.Evidence[i] = o.clean(text)
 	}
+	finding.Ties.Cause = o.clean(finding.Ties.Cause)
+	finding.Ties.Follows = o.cleanLinks(finding.Ties.Follows)
+	finding.Ties.Explains = o.cleanLinks(finding.Ties.Explains)
+	o.edit(func() {
+		kept = len(o.part.Findings) < maxFindings
+		if kept {
+			o.part.Findings = append(o.part.Findings, finding)
+		} else if !slices.Contains(o.part.Gaps, tooManyFindings) {
+			o.part.Gaps = append(o.part.Gaps, tooManyFindings)
+		}
+	})
+	return kept
+}
+
+var tooManyFindings = Gap{
+	Path:   ReportFile,
+	Reason: fmt.Sprintf("cut short: it has only the first %d findings of this collector", maxFindings),
+}
+
+func (o *Output) cleanLinks(links []Link) []Link {
+	links = slices.Clone(links)
+	for i := range links {
+		links[i].Subject.Name = o.clean(links[i].Subject.Name)
+	}
+	return links
+}
+
+// Succeeded records work that has succeeded.
+func (o *Output) Succeeded(successes Successes) {
+	o.edit(func() { o.part.Successes.Add(successes) })
 }
 
 // Note adds to the timeline, which keeps warnings first and then the newest.

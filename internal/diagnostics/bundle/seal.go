@@ -52,32 +52,34 @@ func (f Folder) readParts(ctx context.Context) ([]*Part, []File, error) {
 	return parts, files, group.Wait()
 }
 
-// Draft returns the manifest as the store stands now, and the collectors' moments.
+// Draft returns the manifest as the store stands now, and the collectors' history.
 // It takes in the members that are sealed, and leaves out the others.
-func (b *Bundle) Draft(ctx context.Context) (*Manifest, []Moment, error) {
+func (b *Bundle) Draft(ctx context.Context) (*Manifest, History, error) {
 	parts, files, err := b.readParts(ctx)
 	if err != nil {
-		return nil, nil, err
+		return nil, History{}, err
 	}
 	stored, err := b.list(ctx, "")
 	if err != nil {
-		return nil, nil, err
+		return nil, History{}, err
 	}
 	manifest := &Manifest{
 		Version: FormatVersion, RunID: b.runID, Owner: b.claim.Owner, Davit: version.Version, Started: b.claim.Claimed,
 		Findings: []Finding{}, Collectors: []Result{}, Files: files,
 	}
-	var moments []Moment
+	history := History{Successes: Successes{}}
 	for _, part := range parts {
 		manifest.Collectors, manifest.Files = append(manifest.Collectors, part.Result), append(manifest.Files, part.Files...)
-		manifest.Findings, moments = append(manifest.Findings, part.Findings...), append(moments, part.Moments...)
+		manifest.Findings = append(manifest.Findings, part.Findings...)
+		history.Moments = append(history.Moments, part.Moments...)
+		history.Successes.Add(part.Successes)
 	}
 	if err := b.addMembers(ctx, manifest, stored); err != nil {
-		return nil, nil, err
+		return nil, History{}, err
 	}
 	slices.SortFunc(manifest.Collectors, func(a, b Result) int { return strings.Compare(a.Name, b.Name) })
 	manifest.Files, err = b.reconcile(ctx, manifest.Files, stored)
-	return manifest, moments, err
+	return manifest, history, err
 }
 
 // addMembers also takes the members' files out of stored, as their manifests vouch for them.

@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"sync"
 )
@@ -15,6 +16,17 @@ const (
 const blockSize = 64 << 10
 
 var blocks = sync.Pool{New: func() any { return new([blockSize]byte) }}
+
+// End returns the last whole lines of a stored file, up to limit bytes.
+func (f Folder) End(ctx context.Context, name string, limit int64) (string, error) {
+	kept := &tail{limit: limit}
+	if _, err := f.copyFile(ctx, name, kept); err != nil {
+		return "", err
+	}
+	kept.trim()
+	text, err := io.ReadAll(kept)
+	return string(text), err
+}
 
 // tail keeps the end of what is written to it. It takes memory only as it fills, and
 // gives it back as it is read.

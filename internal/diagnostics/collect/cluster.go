@@ -29,6 +29,9 @@ type Cluster struct {
 	*kubeclient.Cluster
 	resources  memo[[]metav1.APIResource]
 	histories  sync.Map // From a namespace to its *memo[history].
+	pods       sync.Map // From a namespace to its *memo[[]analysis.Pod].
+	workloads  sync.Map // From a namespace to its *memo[[]analysis.Workload].
+	sets       sync.Map // From a namespace, or "" for all, to its *memo[runningSets].
 	logStreams chan struct{}
 }
 
@@ -154,13 +157,17 @@ func (m *memo[T]) get(lookUp func() (T, error)) (value T, err error) {
 	return m.value, err
 }
 
+// remembered looks a value up once for each key.
+func remembered[T any](memos *sync.Map, key string, lookUp func() (T, error)) (T, error) {
+	entry, _ := memos.LoadOrStore(key, new(memo[T]))
+	return entry.(*memo[T]).get(lookUp)
+}
+
 var errNotServed = errors.New("the cluster serves no such resource")
 
 // resolve finds a resource by plural, singular, kind or short name, with or without its group.
 func (c *Cluster) resolve(ctx context.Context, text string) (metav1.APIResource, error) {
-	all, err := c.resources.get(func() ([]metav1.APIResource, error) {
-		return retry(ctx, func() ([]metav1.APIResource, error) { return c.discover(ctx) })
-	})
+	all, err := c.served(ctx)
 	if err != nil {
 		return metav1.APIResource{}, err
 	}
@@ -172,6 +179,12 @@ func (c *Cluster) resolve(ctx context.Context, text string) (metav1.APIResource,
 		}
 	}
 	return metav1.APIResource{}, fmt.Errorf("%w: %q; see kubectl api-resources", errNotServed, text)
+}
+
+func (c *Cluster) served(ctx context.Context) ([]metav1.APIResource, error) {
+	return c.resources.get(func() ([]metav1.APIResource, error) {
+		return retry(ctx, func() ([]metav1.APIResource, error) { return c.discover(ctx) })
+	})
 }
 
 // discover lists resources in the server's order of preference.

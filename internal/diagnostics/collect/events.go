@@ -63,8 +63,7 @@ const (
 func (c *Cluster) eventsOf(ctx context.Context, namespace string, uid types.UID) []bundle.Moment {
 	// The events of what has no namespace are kept in default.
 	namespace = cmp.Or(namespace, metav1.NamespaceDefault)
-	entry, _ := c.histories.LoadOrStore(namespace, new(memo[history]))
-	all, _ := entry.(*memo[history]).get(func() (history, error) { return c.readHistory(ctx, namespace), nil })
+	all, _ := remembered(&c.histories, namespace, func() (history, error) { return c.readHistory(ctx, namespace), nil })
 	return all[uid]
 }
 

@@ -118,8 +118,9 @@ func failedPhase(set owner.Set, phase v1alpha1.Phase) bundle.Collector {
 	const file = "phase.json"
 	phase.Run = nil
 	return bundle.Collector{Name: "phase", Collect: func(_ context.Context, out *bundle.Output) error {
-		finding := analysis.SetFailure(set.Namespace, set.Name, fmt.Sprintf("Phase %s failed: %s.", phase.Name, phase.Reason), phase.Message)
-		// The last lines may be the middle of a private key, so they appear only in the pod's own log.
+		subject := bundle.Subject{Kind: "ActionSet", Namespace: set.Namespace, Name: set.Name}
+		finding := analysis.PhaseFailure(subject, phase, out.Scrubber().Text)
+		// The last lines may be the middle of a private key, so all but the decisive one stay in the pod's own log.
 		phase.LastLines, finding.Files = nil, []string{file}
 		out.Find(finding)
 		return out.JSON(file, phase)
