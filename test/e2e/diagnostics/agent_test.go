@@ -84,6 +84,21 @@ stringData: {AZURE_BLOB_ACCOUNT_NAME: %s, AZURE_BLOB_CONTAINER_NAME: %s, AZURE_B
 `, pair.ID, profile.Location.Bucket, query.Encode(), profile.Location.Endpoint))
 }
 
+// splitTraffic makes an object of SMI. Its CRD stays, since other tests may be listing every kind just then.
+func (s *DiagnosticsSuite) splitTraffic(c *check.C) {
+	s.op.Kubectl(c, "apply", "-f", e2e.Path("test/e2e/diagnostics/testdata/trafficsplits.yaml"))
+	e2e.Eventually(c, "the kind to be served", func() error {
+		_, err := s.op.TryKubectl("get", "trafficsplits.split.smi-spec.io", "-n", s.op.Target)
+		return err
+	})
+	s.op.ApplyIn(c, s.op.Target, `
+apiVersion: split.smi-spec.io/v1alpha2
+kind: TrafficSplit
+metadata: {name: canary}
+spec: {service: shop}
+`)
+}
+
 func (s *DiagnosticsSuite) TestAgentRunsOnEachConfigMapEdit(c *check.C) {
 	a := agents{s.op, s.op.Namespace + "-nodes"}
 	before := a.pods(c)
@@ -98,10 +113,14 @@ func (s *DiagnosticsSuite) TestAgentRunsOnEachConfigMapEdit(c *check.C) {
 	a.grant(c, profile, time.Now().Add(time.Hour))
 	a.await(c, 2, "RunCompleted .*/one")
 	one := download(c, store, "one")
-	s.configureAgents(c, a, "two", "")
+	s.splitTraffic(c)
+	s.configureAgents(c, a, "two", "COLLECTOR_LIST: OSM")
 	a.await(c, 2, "RunCompleted .*/two")
+	two := download(c, store, "two")
+	contains(c, two["objects/trafficsplits.split.smi-spec.io.yaml"], "namespace: "+a.Target, "service: shop")
+	c.Check(one["objects/trafficsplits.split.smi-spec.io.yaml"], check.Equals, "")
 
-	for _, run := range []files{one, download(c, store, "two")} {
+	for _, run := range []files{one, two} {
 		contains(c, run.verify(c).incomplete(), "link.log is a symbolic link that leads out")
 		contains(c, run.only(c, "logs/*/app/app.log"), ordinary)
 		run.only(c, "objects/*/pods_app.txt")

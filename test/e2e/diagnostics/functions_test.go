@@ -34,6 +34,7 @@ func (s *DiagnosticsSuite) TestFunctionsOfTheShippedBlueprint(c *check.C) {
 	c.Check(artifact["location"], check.Equals, "az://"+path.Join(teststore.Bucket, name, artifact["runID"]))
 	derived := download(c, store, artifact["runID"])
 	c.Check(derived.verify(c).faults(), check.DeepEquals, []string{})
+	c.Check(derived.verify(c).incomplete(), check.Not(check.Matches), `(?s).*(davit\.dev|kanister\.io) denied.*`)
 	contains(c, derived.only(c, "logs/*/app/app.log"), ordinary)
 	contains(c, derived.only(c, "network/*.json"), "10.96.0.1")
 	contains(c, climbing.WaitFailed(c).Status.Error.Message, `the run ID is not valid: "../x"`)

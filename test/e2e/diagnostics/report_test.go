@@ -4,7 +4,6 @@ package diagnostics
 
 import (
 	"encoding/json"
-	"flag"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -15,8 +14,6 @@ import (
 	"github.com/davit/davit/test/harness/e2e"
 	"github.com/davit/davit/test/harness/teststore"
 )
-
-var screenshot = flag.String("screenshot", "", "where to keep a picture of the report")
 
 func (s *DiagnosticsSuite) TestReportNamesFiveFaultsInChromium(c *check.C) {
 	e2e.Eventually(c, "the faults to show", func() error {
@@ -34,26 +31,37 @@ func (s *DiagnosticsSuite) TestReportNamesFiveFaultsInChromium(c *check.C) {
 	})
 	got.only(c, "logs/*/checkout/app.previous.log")
 
+	seen := browse(c, s.op.Cluster, filepath.Join(dir, "case-1234"), "checkout.txt", "")
+	contains(c, seen.Verdicts, "CrashLoop", "OOMKill", "PullError", "UnboundClaim", "Unschedulable")
+	c.Check(strings.Count(seen.Verdicts, "cannot parse "+script), check.Equals, 1)
+	contains(c, seen.Linked, "Name:  checkout", script)
+}
+
+// page is what Chromium shows of a report.
+type page struct {
+	Title, Verdicts, Linked string
+	Scripts                 int
+	Requests                []string
+}
+
+// browse opens the report of the run case-1234, and follows one link of a verdict.
+func browse(c *check.C, k *e2e.Cluster, folder, link, screenshot string) page {
 	e2e.Tool(c, "apt", "chromium=chromium")
 	chromium, err := exec.LookPath("chromium")
 	teststore.NoError(c, err)
 	driver := e2e.Tool(c, "npm", "playwright-core", "playwright-core@1.64.1")
+	program := e2e.Path("test/e2e/diagnostics/testdata/browse.js")
 	// Inside, the browser can reach nothing.
-	cmd := s.op.Inside("node", e2e.Path("test/e2e/diagnostics/testdata/browse.js"), chromium, filepath.Join(dir, "case-1234/report.html"), *screenshot)
+	cmd := k.Inside("node", program, chromium, filepath.Join(folder, "report.html"), link, screenshot)
 	cmd.Env = append(cmd.Environ(), "NODE_PATH="+filepath.Join(driver, "../../lib/node_modules"))
 	var complaints strings.Builder
 	cmd.Stderr = &complaints
 	printed, err := cmd.Output()
 	c.Assert(err, check.IsNil, check.Commentf("%s", &complaints))
-	var seen struct {
-		Title, Verdicts, Linked string
-		Scripts                 int
-		Requests                []string
-	}
+	var seen page
 	teststore.NoError(c, json.Unmarshal(printed, &seen))
 	c.Check(seen.Title, check.Equals, "Diagnostics case-1234")
 	c.Check(seen.Scripts, check.Equals, 0)
 	c.Check(seen.Requests, check.HasLen, 1)
-	contains(c, seen.Verdicts, "CrashLoop", "OOMKill", "PullError", "UnboundClaim", "Unschedulable", "cannot parse "+script)
-	contains(c, seen.Linked, "Name:  checkout", script)
+	return seen
 }

@@ -1,10 +1,10 @@
-// Opens a report, follows a link of its CrashLoop verdict, and prints what it saw.
-// usage: node browse.js CHROMIUM REPORT [SCREENSHOT]
+// Opens a report, follows a link of a verdict, and prints what it saw.
+// usage: node browse.js CHROMIUM REPORT LINK [SCREENSHOT]
 const { chromium } = require("playwright-core");
 const { pathToFileURL } = require("node:url");
 
 (async () => {
-  const [executablePath, report, screenshot] = process.argv.slice(2);
+  const [executablePath, report, link, screenshot] = process.argv.slice(2);
   const browser = await chromium.launch({
     executablePath,
     // Chromium does not start as root with its sandbox.
@@ -20,8 +20,8 @@ const { pathToFileURL } = require("node:url");
     const seen = { title: await page.title(), verdicts: await page.innerText("#verdicts"), requests: [...requests] };
     seen.scripts = await page.locator("script").count();
     if (screenshot) await page.screenshot({ path: screenshot });
-    await page.locator("article", { hasText: "CrashLoop" }).getByRole("link", { name: "pods.txt" }).click();
-    await page.waitForURL(/pods\.txt$/);
+    await page.locator("article").getByRole("link", { name: link }).click();
+    await page.waitForURL((url) => url.pathname.endsWith(link));
     seen.linked = await page.innerText("body");
     seen.scripts += await page.locator("script").count();
     console.log(JSON.stringify(seen));
