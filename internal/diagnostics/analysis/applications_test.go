@@ -29,7 +29,8 @@ func workloadOf(kind, annotations string, replicas int, status string) string {
 }
 
 const (
-	service = `{apiVersion: v1, kind: Service, metadata: {name: svc}, spec: {selector: {app: web}, ports: [{port: 80}]}}`
+	service = `{apiVersion: v1, kind: Service, metadata: {name: svc},
+		spec: {selector: {app: web}, ports: [{port: 80}]}}`
 	isReady = `conditions: [{type: Ready, status: "True"}]`
 )
 
@@ -48,22 +49,27 @@ func (*AnalysisSuite) TestContainers(c *check.C) {
 		{about: "an old crash", objects: of(ended("exitCode: 1", 3*time.Hour))},
 		{about: "a recent OOM kill", objects: of(ended("reason: OOMKilled", time.Hour)), want: "OOMKill a: .*"},
 		{about: "an old OOM kill", objects: of(ended("reason: OOMKilled", 48*time.Hour))},
-		{about: "a start", objects: of(pod("a", "", container(`state: {waiting: {reason: ContainerCreating}}`)), service)},
 		{
-			about:   "an init container's image",
-			objects: of(pod("a", "", `initContainerStatuses: [{image: x, state: {waiting: {reason: ImagePullBackOff}}}]`)),
-			want:    "PullError a: The image x cannot be pulled.",
+			about:   "a start",
+			objects: of(pod("a", "", container(`state: {waiting: {reason: ContainerCreating}}`)), service),
+		},
+		{
+			about: "an init container's image",
+			objects: of(pod("a", "", `initContainerStatuses: [{image: x,
+				state: {waiting: {reason: ImagePullBackOff}}}]`)),
+			want: "PullError a: The image x cannot be pulled.",
 		},
 		{
 			about:   "replicas that crash",
 			objects: of(pod("a", "", backsOff), pod("b", "", backsOff), service),
-			logs:    map[string]string{"logs/shop/a/app.previous.log": "starting up\nopen /etc/x: no such file\nso long\n"},
+			logs:    map[string]string{"logs/shop/a/app.previous.log": "open /etc/x: no such file\nso long\n"},
 			want:    "CrashLoop a b svc: Container app of Deployment web keeps crashing: open /etc/x: no such file",
 		},
 		{
-			about:   "two applications that crash",
-			objects: of(pod("a", "", backsOff), `{apiVersion: v1, kind: Pod, metadata: {name: b}, status: {`+backsOff+`}}`),
-			want:    "CrashLoop a: .*\nCrashLoop b: .*",
+			about: "two applications that crash",
+			objects: of(pod("a", "", backsOff),
+				`{apiVersion: v1, kind: Pod, metadata: {name: b}, status: {`+backsOff+`}}`),
+			want: "CrashLoop a: .*\nCrashLoop b: .*",
 		},
 		{
 			about:   "a missing Secret",
@@ -77,9 +83,11 @@ func (*AnalysisSuite) TestContainers(c *check.C) {
 		},
 		{
 			about: "a pod that waits for its claim",
-			objects: of(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, status: {phase: Pending}}`,
+			objects: of(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
+				status: {phase: Pending}}`,
 				pod("a", `volumes: [{persistentVolumeClaim: {claimName: data}}]`, `conditions: [{type: PodScheduled,
-					reason: Unschedulable, message: "pod has unbound immediate PersistentVolumeClaims. more"}]`), service),
+					reason: Unschedulable, message: "pod has unbound immediate PersistentVolumeClaims. more"}]`),
+				service),
 			events: warned("data", "ProvisioningFailed", "no such class"),
 			want:   "UnboundClaim data a svc: Claim data is Pending, and has no volume: no such class",
 		},
@@ -154,7 +162,8 @@ func (*AnalysisSuite) TestServices(c *check.C) {
 
 func (*AnalysisSuite) TestCreatingPods(c *check.C) {
 	const quota = `pods "web-1" is forbidden: exceeded quota: small, requested: cpu=1`
-	failure := fmt.Sprintf(`conditions: [{type: ReplicaFailure, status: "True", reason: FailedCreate, message: %q}]`, quota)
+	const failure = `conditions: [{type: ReplicaFailure, status: "True", reason: FailedCreate,
+		message: '` + quota + `'}]`
 	refused := warned("web", "FailedCreate", "create Pod web-1 in StatefulSet web failed error: "+quota)
 	job := func(status string) string {
 		return `{apiVersion: batch/v1, kind: Job, metadata: {name: web}, status: {` + status + `}}`
@@ -173,7 +182,10 @@ func (*AnalysisSuite) TestCreatingPods(c *check.C) {
 		},
 		{about: "one that has them now", objects: of(workloadOf("StatefulSet", "", 2, "replicas: 2")), events: refused},
 		{about: "a Job", objects: of(job("")), events: refused, want: "CannotCreatePods web: Job web .*"},
-		{about: "a Job that is over", objects: of(job(`conditions: [{type: Complete, status: "True"}]`)), events: refused},
+		{
+			about: "a Job that is over", events: refused,
+			objects: of(job(`conditions: [{type: Complete, status: "True"}]`)),
+		},
 		{
 			about: "a ReplicaSet that owns itself",
 			objects: of(`{apiVersion: apps/v1, kind: ReplicaSet, status: {` + failure + `},

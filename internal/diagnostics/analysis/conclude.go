@@ -70,7 +70,9 @@ func awaitsConsumer(finding bundle.Finding, events []bundle.Moment) bool {
 }
 
 func succeededSince(finding bundle.Finding, successes bundle.Successes) bool {
-	return slices.ContainsFunc(finding.Ties.Work, func(work string) bool { return successes[work].After(finding.Ties.At) })
+	return slices.ContainsFunc(finding.Ties.Work, func(work string) bool {
+		return successes[work].After(finding.Ties.At)
+	})
 }
 
 func quoteLog(ctx context.Context, verdict *bundle.Finding, logs Logs) error {

@@ -96,7 +96,8 @@ func (j Judge) ofSchedule(schedule *davit.Schedule) []bundle.Finding {
 	finding := bundle.Finding{
 		Fault: LateSchedule, Severity: bundle.Critical,
 		Evidence: []string{"It has never completed a backup."},
-		NextStep: fmt.Sprintf("See what holds it up: davit schedule describe %s -n %s", schedule.Name, schedule.Namespace),
+		NextStep: fmt.Sprintf("See what holds it up: davit schedule describe %s -n %s",
+			schedule.Name, schedule.Namespace),
 	}
 	if success := schedule.Status.LastSuccess; success != nil {
 		finding.Evidence = []string{"Its last backup completed at " + stamp(success.Time.Time) + "."}

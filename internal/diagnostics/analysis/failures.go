@@ -31,7 +31,7 @@ func (j Judge) ofFailed(set *v1alpha1.ActionSet) []bundle.Finding {
 		if set.Spec != nil && action < len(set.Spec.Actions) {
 			spec := set.Spec.Actions[action]
 			finding.Ties.Work = append(finding.Ties.Work, actionWork(set.Namespace, spec, j.Scrub))
-			finding.Evidence = append(finding.Evidence, fmt.Sprintf("It ran action %s of Blueprint %s on %s, until %s.",
+			finding.Evidence = append(finding.Evidence, fmt.Sprintf("It ran action %q of Blueprint %s on %s, until %s.",
 				spec.Name, spec.Blueprint, targetOf(spec), stamp(finding.Ties.At)))
 			finding.Ties.Follows = []bundle.Link{{Subject: stopOf(targetOf(spec), spec.Name)}}
 			if absent := absentObject.FindStringSubmatch(phase.Message); absent != nil {

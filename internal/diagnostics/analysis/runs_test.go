@@ -28,7 +28,8 @@ func set(name, action, status string) string {
 }
 
 func failed(age time.Duration, line string) string {
-	return fmt.Sprintf(`state: failed, endTime: %s, actions: [{phases: [{name: dump, state: failed, reason: CommandFailed,
+	return fmt.Sprintf(`state: failed, endTime: %s, actions: [{phases: [{name: dump, state: failed,
+		reason: CommandFailed,
 		message: 'phase "dump": the command ended with exit code 1', lastLines: [%q]}]}]`, ago(age), line)
 }
 
@@ -153,8 +154,9 @@ func (*AnalysisSuite) TestHungRunsAndLateSchedules(c *check.C) {
 const stoppedMarks = `davit.dev/stopped-by: restore, davit.dev/scaled-from: "3 by phase x"`
 
 func (*AnalysisSuite) TestLeftAtZero(c *check.C) {
-	stopped, held := workloadOf("Deployment", stoppedMarks, 0, ""), workloadOf("Deployment", `davit.dev/held: "2"`, 0, "")
-	const left = "LeftAtZero web: Davit's action restore left Deployment web at zero replicas."
+	stopped := workloadOf("Deployment", stoppedMarks, 0, "")
+	held := workloadOf("Deployment", `davit.dev/held: "2"`, 0, "")
+	const left = `LeftAtZero web: Davit's action "restore" left Deployment web at zero replicas.`
 	moving := silent(time.Second)
 	collecting := `state: running, actions: [{phases: [{state: running, startTime: ` + ago(0) +
 		`, run: {func: CollectObjects}}]}]`

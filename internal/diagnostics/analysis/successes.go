@@ -72,7 +72,8 @@ func scheduleWork(set *v1alpha1.ActionSet) []string {
 // stay out of the digest, from which a short one could be guessed.
 func actionWork(namespace string, action v1alpha1.ActionSpec, scrub func(string) string) string {
 	profile := cmp.Or(action.Profile, &v1alpha1.ObjectReference{})
-	words := []string{namespace, action.Blueprint, action.Name, strings.ToLower(targetOf(action).String()), profile.Name}
+	target := strings.ToLower(targetOf(action).String())
+	words := []string{namespace, action.Blueprint, action.Name, target, profile.Name}
 	add := func(values map[string]string) {
 		for _, key := range slices.Sorted(maps.Keys(values)) {
 			words = append(words, scrub(key+"="+values[key]))

@@ -107,9 +107,9 @@ func (j Judge) ofStopped(ctx context.Context, object *unstructured.Unstructured)
 		object.GetNamespace(), strings.ToLower(object.GetKind()), object.GetName(), cmp.Or(count, "COUNT"))
 	finding := bundle.Finding{
 		Fault: LeftAtZero, Severity: bundle.Critical,
-		Summary:  fmt.Sprintf("Davit's action %s left %s at zero replicas.", stopper, name),
+		Summary:  fmt.Sprintf("Davit's action %q left %s at zero replicas.", stopper, name),
 		Evidence: []string{"No unfinished ActionSet works on it."},
-		NextStep: "Run the action again, which may have left the data half restored. If the data is whole: " + scale,
+		NextStep: "The data may be half restored, so run the action again. If the data is whole: " + scale,
 		Ties:     bundle.Ties{Explains: []bundle.Link{{Subject: stopOf(subjectOf(object), stopper)}}},
 	}
 	if !all {
@@ -137,7 +137,8 @@ func stopOf(stopped bundle.Subject, action string) bundle.Subject {
 
 func (a Action) worksOn(object *unstructured.Unstructured) bool {
 	is := func(kind, namespace, name string) bool {
-		return strings.EqualFold(kind, object.GetKind()) && namespace == object.GetNamespace() && name == object.GetName()
+		return strings.EqualFold(kind, object.GetKind()) &&
+			namespace == object.GetNamespace() && name == object.GetName()
 	}
 	hasStopped := func(w v1alpha1.StoppedWorkload) bool { return is(w.Kind, w.Namespace, w.Name) }
 	if is(a.target.Kind, a.target.Namespace, a.target.Name) || slices.ContainsFunc(a.stopped, hasStopped) {

@@ -160,9 +160,9 @@ func (f *objectFiles) add(ctx context.Context, object *unstructured.Unstructured
 		f.cannotJudge(unjudged)
 	}
 	f.out.Succeeded(analysis.Successes(object, scrubber.Text))
-	own := bundle.Path("subjects", object.GetNamespace(), nameOf(f.resource), object.GetName()+".txt")
-	found := false
+	own, found := "", false
 	for _, finding := range findings {
+		own = f.ownFile(object)
 		finding.Files = append([]string{own}, finding.Files...)
 		found = f.out.Find(finding) || found
 	}
@@ -183,6 +183,15 @@ func (f *objectFiles) add(ctx context.Context, object *unstructured.Unstructured
 		return err
 	}
 	return f.out.Stream(own, writeText)
+}
+
+// ownFile is where an object lies by itself. Its UID stands in for a name that holds a secret.
+func (f *objectFiles) ownFile(object *unstructured.Unstructured) string {
+	name := object.GetName()
+	if f.out.Scrubber().Text(name) != name {
+		name = string(object.GetUID())
+	}
+	return bundle.Path("subjects", object.GetNamespace(), nameOf(f.resource), name+".txt")
 }
 
 // cannotJudge records only the first such error, since the next object is likely to meet the same.

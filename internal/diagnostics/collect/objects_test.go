@@ -31,7 +31,8 @@ type servedKind struct {
 func (k servedKind) register(mux *http.ServeMux) {
 	version := k.group + "/v1"
 	mux.HandleFunc("/apis/"+version, func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(w, `{"groupVersion": %q, "resources": [{"name": %q, "kind": %q, "namespaced": true, "verbs": ["list"]}]}`,
+		fmt.Fprintf(w, `{"groupVersion": %q,
+			"resources": [{"name": %q, "kind": %q, "namespaced": true, "verbs": ["list"]}]}`,
 			version, k.resource, k.kind)
 	})
 	mux.HandleFunc("/apis/"+version+"/", func(w http.ResponseWriter, r *http.Request) {
@@ -39,7 +40,8 @@ func (k servedKind) register(mux *http.ServeMux) {
 			w.WriteHeader(http.StatusForbidden)
 			return
 		}
-		fmt.Fprintf(w, `{"apiVersion": %q, "kind": "%sList", "items": [%s]}`, version, k.kind, strings.Join(k.objects, ","))
+		fmt.Fprintf(w, `{"apiVersion": %q, "kind": "%sList", "items": [%s]}`,
+			version, k.kind, strings.Join(k.objects, ","))
 	})
 }
 
@@ -101,7 +103,8 @@ func ofShop(resources ...string) func(*Cluster) []bundle.Collector {
 
 func (*CollectSuite) TestDavitsKindsMayBeAbsent(c *check.C) {
 	got := collectFrom(c, nil, ofShop())
-	for _, kind := range []string{ActionSets, "blueprints.cr.kanister.io", "profiles.cr.kanister.io", Schedules, backups} {
+	kinds := []string{ActionSets, "blueprints.cr.kanister.io", "profiles.cr.kanister.io", Schedules, backups}
+	for _, kind := range kinds {
 		c.Check(got.result(c, "objects/shop/"+kind).State, check.Equals, bundle.Absent)
 	}
 }
@@ -152,7 +155,9 @@ func (*CollectSuite) TestLooksForRunsWhereItMay(c *check.C) {
 			"annotations": {"davit.dev/stopped-by": "restore"}}}`
 	}
 	got := collectFrom(c, []servedKind{
-		{group: "apps", resource: "deployments", kind: "Deployment", objects: []string{stopped("busy"), stopped("left")}},
+		{group: "apps", resource: "deployments", kind: "Deployment", objects: []string{
+			stopped("busy"), stopped("left"),
+		}},
 		{group: "cr.kanister.io", resource: "actionsets", kind: "ActionSet", only: "kanister", objects: []string{
 			`{"spec": {"actions": [{"object": {"kind": "Deployment", "namespace": "shop", "name": "busy"}}]}}`,
 		}},
@@ -166,7 +171,8 @@ func (*CollectSuite) TestLooksForRunsWhereItMay(c *check.C) {
 func (*CollectSuite) TestSaysWhenThereAreTooManyFindings(c *check.C) {
 	kind := servedKind{group: "cr.kanister.io", resource: "actionsets", kind: "ActionSet"}
 	for i := range 502 {
-		kind.objects = append(kind.objects, fmt.Sprintf(`{"metadata": {"name": "s%d"}, "status": {"state": "failed"}}`, i))
+		const format = `{"metadata": {"name": "s%d"}, "status": {"state": "failed"}}`
+		kind.objects = append(kind.objects, fmt.Sprintf(format, i))
 	}
 	got := collectFrom(c, []servedKind{kind}, ofShop(ActionSets))
 	c.Check(got.Findings, check.HasLen, 500)

@@ -17,8 +17,11 @@ var diagnostics = Family{
 			"A collector that fails, hangs or is denied leaves a warning in the phase and an entry in the manifest. A phase fails only if its arguments, its run ID or the store do.",
 	},
 	Entries: []Entry{{
-		Name:    "CollectObjects",
-		Notes:   []string{"Secrets appear by key name only. The selector does not apply to events, Helm releases and kinds that have no namespace."},
+		Name: "CollectObjects",
+		Notes: []string{
+			"Secrets appear by key name only. The selector does not apply to events, Helm releases and kinds that have no namespace.",
+			"The usual kinds include Davit's own, with at most 200 Backups of a namespace.",
+		},
 		Outputs: bundleOutputs, Resume: collectResume, TestedAgainst: collectTested + "; a stand-in for the metrics API",
 		Rights: "`list` on each kind. The chart grants the usual ones in target namespaces; add others with `rbac.extraRules`, and nodes with `rbac.extraClusterRules`.",
 		Example: `

@@ -41,7 +41,8 @@ spec:
   selector: {matchLabels: {app: %[2]s}}
   template:
     metadata: {labels: {app: %[2]s}}
-    spec: {terminationGracePeriodSeconds: 0, containers: [{name: app, image: %[6]q, command: [sleep, 1d], %[5]s}], %[4]s}
+    spec: {terminationGracePeriodSeconds: 0,
+      containers: [{name: app, image: %[6]q, command: [sleep, 1d], %[5]s}], %[4]s}
 `, kind, name, replicas, pod, container, e2e.Busybox) + service(name, name)
 }
 
@@ -59,7 +60,8 @@ func faultyApplications() string {
 	const mount = `volumeMounts: [{name: data, mountPath: /data}]`
 	return application("Deployment", "billing", 2, "", `envFrom: [{secretRef: {name: billing-db}}]`) +
 		application("Deployment", "search", 1, `volumes: [{name: data, configMap: {name: synonyms}}]`, mount) +
-		application("Deployment", "media", 1, `volumes: [{name: data, hostPath: {path: /absent, type: Directory}}]`, mount) +
+		application("Deployment", "media", 1,
+			`volumes: [{name: data, hostPath: {path: /absent, type: Directory}}]`, mount) +
 		application("Deployment", "web", 1, "", `readinessProbe: {tcpSocket: {port: 81}, periodSeconds: 1}`) +
 		application("Deployment", "worker", 1, `serviceAccountName: worker`, "") +
 		application("StatefulSet", "queue", 1, `priorityClassName: absent`, "") +
@@ -72,12 +74,16 @@ func named(name string) e2e.Edit { return func(set *v1alpha1.ActionSet) { set.Na
 
 const refusal = "pg_dump: error: connection to <b>db</b> refused"
 
+func (s *VerdictsSuite) blueprint(c *check.C, script string) string {
+	return s.op.Blueprint(c, `phases: [`+e2e.ExecPhase("dump", "db", script)+`]`)
+}
+
 // plantFailures makes three sets fail of one cause, and one fail and then succeed.
 func (s *VerdictsSuite) plantFailures(c *check.C) {
 	op := s.op
 	op.AppPod(c, "db", e2e.Busybox)
-	dump := op.Blueprint(c, `phases: [`+e2e.ExecPhase("dump", "db", `echo "$(date +%T) `+refusal+`"; echo so long; exit 1`)+`]`)
-	flaky := op.Blueprint(c, `phases: [`+e2e.ExecPhase("lock", "db", `[ -e /dev/shm/tried ] || ! touch /dev/shm/tried`)+`]`)
+	dump := s.blueprint(c, `echo "$(date +%T) `+refusal+`"; echo so long; exit 1`)
+	flaky := s.blueprint(c, `[ -e /dev/shm/tried ] || ! touch /dev/shm/tried`)
 	failed := op.Start(c, flaky, named("flaky-1")).WaitFailed(c)
 	for _, name := range []string{"dump-1", "dump-2", "dump-3"} {
 		op.Start(c, dump, named(name)).WaitFailed(c)
@@ -92,7 +98,8 @@ func (s *VerdictsSuite) plantFailures(c *check.C) {
 // stop starts a run that scales a Deployment to zero, and then runs a script.
 func (s *VerdictsSuite) stop(c *check.C, name, script string) *e2e.Set {
 	target := s.op.Action(c, `object: {kind: Deployment, namespace: "${TARGET}", name: `+name+`}`)
-	phases := `phases: [{name: stop, func: ScaleWorkload, args: {replicas: 0}}, ` + e2e.ExecPhase("load", "db", script) + `]`
+	phases := `phases: [{name: stop, func: ScaleWorkload, args: {replicas: 0}}, ` +
+		e2e.ExecPhase("load", "db", script) + `]`
 	return s.op.Run(c, phases, target, named("restore-"+name))
 }
 
@@ -113,7 +120,7 @@ spec:
 // cannot wait for half an hour, the hung run is a running one with its times set back.
 func (s *VerdictsSuite) plantDelays(c *check.C, running *e2e.Set) {
 	op, past := s.op, metav1.NewTime(time.Now().Add(-3*time.Hour))
-	hung := running.ActionSet.DeepCopy()
+	hung := running.DeepCopy()
 	hung.ObjectMeta = metav1.ObjectMeta{Namespace: op.Target, Name: "hourly-1", Labels: map[string]string{
 		davit.ScheduleLabel: "hourly", davit.RoleLabel: davit.RoleBackup,
 	}}
@@ -125,12 +132,12 @@ func (s *VerdictsSuite) plantDelays(c *check.C, running *e2e.Set) {
 	phase.Run.Since = metav1.NewMicroTime(past.Time)
 	teststore.NoError(c, op.Client.Create(ctx, hung))
 
-	waits := `{"conditions": [{"type": "OnTime", "status": "False", "reason": "SlotWaiting", ` +
+	waits := `{"backups": 0, "conditions": [{"type": "OnTime", "status": "False", "reason": "SlotWaiting", ` +
 		`"message": "hourly-1 still runs", "lastTransitionTime": %q}]}`
-	for name, status := range map[string]string{"hourly": waits, "nightly": `{"nextRunTime": %q}`} {
+	for name, status := range map[string]string{"hourly": waits, "nightly": `{"backups": 0, "nextRunTime": %q}`} {
 		op.ApplyIn(c, op.Target, fmt.Sprintf(schedule, name, "any"))
 		op.Kubectl(c, "patch", "schedules.davit.dev", name, "-n", op.Target, "--subresource=status", "--type=merge",
-			"-p", fmt.Sprintf(`{"status": `+strings.Replace(status, "{", `{"backups": 0, `, 1)+`}`, past.Format(time.RFC3339)))
+			"-p", fmt.Sprintf(`{"status": `+status+`}`, past.Format(time.RFC3339)))
 	}
 }
 
@@ -184,7 +191,7 @@ func (s *VerdictsSuite) TestEachPlantedFaultGetsOneVerdict(c *check.C) {
 	k.ApplyIn(c, healthy, application("Deployment", "shop", 1, "", `readinessProbe: {exec: {command: ["true"]}}`))
 	s.op = e2e.Install(c, e2e.Options{Target: faulty})
 	op := s.op
-	op.Apply(c, fmt.Sprintf(schedule, "leap", op.Blueprint(c, `phases: [`+e2e.ExecPhase("dump", "db", "true")+`]`)))
+	op.Apply(c, fmt.Sprintf(schedule, "leap", s.blueprint(c, "true")))
 	op.Kubectl(c, "rollout", "status", "deployment/shop", "-n", healthy)
 	_, got := s.collect(c, healthy, op.Namespace)
 	c.Check(got.verify(c).verdicts(), check.DeepEquals, []string{})
@@ -192,7 +199,8 @@ func (s *VerdictsSuite) TestEachPlantedFaultGetsOneVerdict(c *check.C) {
 	contains(c, got.only(c, "objects/*/blueprints.cr.kanister.io.yaml"), "func: KubeExec")
 
 	s.plantFailures(c)
-	failing, running := s.stop(c, "orders", "echo no space left on device; exit 1"), s.stop(c, "stock", "sleep 3600")
+	failing := s.stop(c, "orders", "echo no space left on device; exit 1")
+	running := s.stop(c, "stock", "sleep 3600")
 	failing.WaitFailed(c)
 	running.Await(c, "its command", func() bool { return running.Phase("load").Run != nil })
 	s.plantDelays(c, running)
