@@ -226,7 +226,8 @@ func (s *VerdictsSuite) TestEachPlantedFaultGetsOneVerdict(c *check.C) {
 		"The Secret billing-db does not exist.", "The ConfigMap synonyms does not exist.", "/absent is not a directory",
 		"Container app of Deployment web fails its readiness probe", `serviceaccount "worker" not found`,
 		"no PriorityClass with name absent", "no pod has the labels app=frnot", "has shown no progress for 3h",
-		"no operator has served its slot", "deployment/orders --replicas=1", "Phase load failed: no space left on device")
+		"no operator has served its slot", "deployment/orders --replicas=1",
+		"Phase load failed: no space left on device")
 	c.Check(strings.Count(seen.Verdicts, refusal), check.Equals, 1)
 	contains(c, seen.Linked, "Name:  orders", davit.StoppedByAnnotation)
 
