@@ -54,7 +54,6 @@ linters:
       - ^internal/cli/request/(move|resolve_test)\.go$
       - ^internal/cli/session/(complete|session)\.go$
       - ^internal/diagnostics/agent/(agent_test|periscope|run|settings|store)\.go$
-      - ^internal/diagnostics/analysis/(analysis_test|conclude|objects)\.go$
       - ^internal/diagnostics/bundle/(bundle|bundle_test|manifest|output|run|seal)\.go$
       - ^internal/diagnostics/collect/(cluster|collect_test|describe|events|helm|metrics)\.go$
       - ^internal/diagnostics/collect/(network|objects|pods|secrets)\.go$

@@ -28,7 +28,9 @@ const (
 // so that what a user has added to that stays. An annotation replaces its options and Secrets.
 func (h Holder) Action(earlier cr.ActionSpec) (cr.ActionSpec, error) {
 	action := *earlier.DeepCopy()
-	if action.Blueprint == "" || (h.IsAnnotated() && action.Blueprint != h.Blueprint) {
+	// A server that was at zero before, or that has another image now, needs another of the builtin Blueprints.
+	isOutgrown := h.server != nil && !h.IsVolume() && blueprints.IsBuiltin(action.Blueprint)
+	if action.Blueprint == "" || (action.Blueprint != h.Blueprint && (h.IsAnnotated() || isOutgrown)) {
 		action = cr.ActionSpec{Name: "backup", Blueprint: h.Blueprint, Object: h.Target}
 	}
 	var given map[string]string

@@ -80,7 +80,11 @@ func (*Suite) TestADatabaseIsKnownByItsImage(c *check.C) {
 func (*Suite) TestWhatIsLeftOutSaysWhy(c *check.C) {
 	c.Check(describe(contentsOf(c, "", workloadOf(c, "a", "image: redis"))), check.Matches, ".*it has no claim.*")
 	replica := workloadOf(c, "a", "image: redis, args: [--replicaof, b]", "data")
-	c.Check(describe(contentsOf(c, "data", replica)), check.Matches, ".*it is a replica.*")
+	c.Check(describe(contentsOf(c, "data", replica)), check.Equals, "deployment/a builtin/redis[data]")
+	primary := workloadOf(c, "b", "image: redis", "own")
+	c.Check(describe(contentsOf(c, "data own", replica, primary)), check.Matches, ".*it is a replica.*; .*own\\]")
+	c.Check(describe(contentsOf(c, "own", primary, workloadOf(c, "web", "image: web", "own"))), check.Matches,
+		`.*; pvc/own builtin/volume\[own\] the database deployment/b shares it.*`)
 
 	contents := contentsOf(c, "block files pending", workloadOf(c, "a", "image: web", "block", "files"))
 	contents.Claims[0].Spec.VolumeMode = new(corev1.PersistentVolumeBlock)
@@ -158,5 +162,22 @@ func (*Suite) TestEachClaimHasOneHolderWhichItsActionCovers(c *check.C) {
 			isRight := (dumped[claim] && copied[claim] == 0) || (!dumped[claim] && copied[claim] == 1)
 			c.Assert(isRight, check.Equals, true, check.Commentf("%s in %s", claim, describe(contents)))
 		}
+	}
+}
+
+func (*Suite) TestADatabaseThatRunsAgainIsDumped(c *check.C) {
+	holder := contentsOf(c, "data", workloadOf(c, "a", "image: postgres", "data")).Holders()[0]
+	for earlier, want := range map[string]string{VolumeBlueprint: "builtin/postgres", "own": "own"} {
+		action, err := holder.Action(cr.ActionSpec{Blueprint: earlier})
+		c.Assert(err, check.IsNil)
+		c.Check(action.Blueprint, check.Equals, want)
+	}
+}
+
+func (*Suite) TestAClientBesideADatabaseIsNoticed(c *check.C) {
+	for image, want := range map[string]bool{"postgres-exporter": false, "web": true} {
+		w := workloadOf(c, "a", "image: postgres")
+		w.Pod.Containers = append(w.Pod.Containers, corev1.Container{Image: image})
+		c.Check(contentsOf(c, "", w).Holders()[0].MayRunClient(), check.Equals, want)
 	}
 }

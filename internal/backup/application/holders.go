@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/davit/davit/blueprints"
+	"github.com/davit/davit/internal/runtime/param"
 	cr "github.com/davit/davit/pkg/apis/cr/v1alpha1"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
@@ -48,6 +49,15 @@ func (h Holder) IsVolume() bool { return h.Blueprint == VolumeBlueprint }
 func (h Holder) IsAnnotated() bool {
 	given := h.annotations
 	return cmp.Or(given[davit.BlueprintAnnotation], given[davit.OptionsAnnotation], given[davit.SecretsAnnotation]) != ""
+}
+
+// MayRunClient reports whether the pods of a holder that is no volume have more than a database and its helpers.
+func (h Holder) MayRunClient() bool {
+	if h.workload == nil || h.IsVolume() {
+		return false
+	}
+	others := slices.DeleteFunc(slices.Clone(h.workload.Pod.Containers), param.IsHelper)
+	return len(others) > 1 || (h.server == nil && !blueprints.IsBuiltin(h.Blueprint))
 }
 
 // Holders returns all that has data, by namespace and name. Each claim belongs to one holder.
@@ -97,8 +107,12 @@ type finder struct {
 	// claims are those that no holder has taken yet.
 	claims map[string]*corev1.PersistentVolumeClaim
 	// users has the workloads that mount each claim.
-	users   map[string][]string
-	holders []Holder
+	users map[string][]string
+	// servers has nil for a workload without one.
+	servers map[*Workload]*server
+	// sharedWith has the database that mounts each claim which others mount too.
+	sharedWith map[string]string
+	holders    []Holder
 }
 
 // find lets the databases take their claims first, since those are not copied as well.
@@ -108,6 +122,10 @@ func (f *finder) find() []Holder {
 		for _, claim := range w.claims() {
 			f.users[claim] = append(f.users[claim], holderOf(w).String())
 		}
+	}
+	f.servers, f.sharedWith = map[*Workload]*server{}, map[string]string{}
+	for _, w := range f.workloads {
+		f.servers[w] = serverIn(w.Pod, func(container corev1.Container) bool { return len(w.mountedBy(container)) > 0 })
 	}
 	isDatabase := map[*Workload]bool{}
 	for _, w := range f.workloads {
@@ -152,7 +170,7 @@ func (f *finder) add(h Holder) {
 
 func (f *finder) addDatabase(w *Workload) bool {
 	h := holderOf(w)
-	h.server = serverIn(w.Pod, func(container corev1.Container) bool { return len(w.mountedBy(container)) > 0 })
+	h.server = f.servers[w]
 	h.Blueprint = strings.TrimSpace(w.Annotations[davit.BlueprintAnnotation])
 	isNamed := h.Blueprint != ""
 	// A server that does not run cannot be dumped, and its files are at rest.
@@ -165,17 +183,29 @@ func (f *finder) addDatabase(w *Workload) bool {
 	}
 	if !isNamed {
 		h.Blueprint = blueprints.Prefix + h.server.name
-		h.Exempt = cmp.Or(h.Exempt, h.server.exemption(h.Claims))
+		h.Exempt = cmp.Or(h.Exempt, f.exemptionOf(h))
 	}
+	// The dump lacks what the others keep there.
+	h.Claims = slices.DeleteFunc(h.Claims, func(claim string) bool {
+		if len(f.users[claim]) > 1 && h.NeedsBackup() {
+			f.sharedWith[claim] = h.String()
+		}
+		return len(f.users[claim]) > 1
+	})
 	f.add(h)
 	return true
 }
 
-func (s server) exemption(claims []string) string {
+func (f *finder) exemptionOf(database Holder) string {
+	// One StatefulSet may start its first pod as the primary, and the others as replicas.
+	hasPrimary := slices.ContainsFunc(f.workloads, func(w *Workload) bool {
+		other := f.servers[w]
+		return other != nil && other.name == database.server.name && !other.isReplica()
+	})
 	switch {
-	case s.isReplica():
+	case database.server.isReplica() && hasPrimary:
 		return "it is a replica of another server"
-	case s.needsClaim && len(claims) == 0:
+	case database.server.needsClaim && len(database.Claims) == 0:
 		return "it has no claim, so it keeps nothing over a restart"
 	}
 	return ""
@@ -229,6 +259,10 @@ func holderOfClaim(claim *corev1.PersistentVolumeClaim) Holder {
 func (f *finder) addClaim(claim *corev1.PersistentVolumeClaim) {
 	h := holderOfClaim(claim)
 	h.users = f.users[claim.Name]
+	if database := f.sharedWith[claim.Name]; database != "" && !h.IsAnnotated() {
+		h.Obstacle = "the database " + database + " shares it with others; " +
+			"give it the annotation " + davit.OptionsAnnotation + "='{exclude: FOLDER}' for the database's folder"
+	}
 	mounts := func(volume corev1.Volume) bool {
 		return volume.PersistentVolumeClaim != nil && volume.PersistentVolumeClaim.ClaimName == claim.Name
 	}

@@ -28,6 +28,9 @@ import (
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
+// keepAll is the value of --keep that stands for every object.
+const keepAll = "all"
+
 // applicationFlags are the flags of davit restore that only an application takes.
 type applicationFlags struct {
 	flags               *pflag.FlagSet
@@ -40,7 +43,7 @@ type applicationFlags struct {
 func (f *applicationFlags) bind(cmd *cobra.Command) {
 	f.flags = pflag.NewFlagSet("application", pflag.ContinueOnError)
 	f.flags.StringSliceVar(&f.only, "only", nil, "only these `PARTS`, or objects as KIND/NAME or KIND")
-	f.flags.StringSliceVar(&f.keep, "keep", nil, "leave these live `OBJECTS` as they are, as KIND/NAME or KIND")
+	f.flags.StringSliceVar(&f.keep, "keep", nil, "leave these live `OBJECTS` as they are, as KIND/NAME, KIND or all")
 	f.flags.StringVar(&f.namespace, "to-namespace", "", "make a clone in this `NAMESPACE`")
 	f.flags.BoolVar(&f.start, "start", false, "let all of a clone run, so that it can reach what the original does")
 	f.flags.StringSliceVar(&f.classes, "storage-class", nil, "give claims another class, as `OLD=NEW`")
@@ -105,6 +108,10 @@ type appRestore struct {
 	// parts has the objects first. names narrows those, unless it is empty.
 	parts []*part
 	names []string
+	// older are other backups of its Schedule, the newest first.
+	older []*davit.Backup
+	// hasSteps says that the objects are restored in steps, with the data in between.
+	hasSteps bool
 	// contents and preview are empty if no object is restored.
 	contents application.Contents
 	preview  archive.Preview
@@ -120,11 +127,6 @@ func (a *appRestore) objects() *part  { return a.parts[0] }
 // data returns the chosen parts besides the objects.
 func (a *appRestore) data() []*part {
 	return slices.DeleteFunc(slices.Clone(a.parts[1:]), func(p *part) bool { return !p.chosen })
-}
-
-// hasSteps reports whether the restore has both objects and data, which must then take turns.
-func (a *appRestore) hasSteps() bool {
-	return a.objects().chosen && (len(a.data()) > 0 || len(a.app.only) == 0)
 }
 
 func (o *restoreOptions) restoreApplication(ctx context.Context, cluster *connect.Cluster, chosen choice) error {
@@ -154,6 +156,7 @@ func (o *restoreOptions) newAppRestore(ctx context.Context, cluster *connect.Clu
 	objects := chosen.parts[0].backup
 	a := &appRestore{
 		restoreOptions: o, cluster: cluster, sources: o.blueprints(ctx, cluster), parts: chosen.parts,
+		older:  chosen.older,
 		source: backup.NamespaceOf(objects.Spec.Inputs.Object), warnings: chosen.warnings, account: o.inputs.ServiceAccount,
 	}
 	a.target = cmp.Or(o.app.namespace, a.source)
@@ -233,7 +236,7 @@ func (a *appRestore) createNamespace(ctx context.Context) error {
 	return nil
 }
 
-func (a *appRestore) holdsSchedule() bool { return a.schedule != nil && a.hasSteps() && !a.isClone() }
+func (a *appRestore) holdsSchedule() bool { return a.schedule != nil && a.hasSteps && !a.isClone() }
 
 // resumesSchedule is for the whole application only, since the rest of it may still be missing otherwise.
 func (a *appRestore) resumesSchedule() bool { return a.holdsSchedule() && len(a.app.only) == 0 }
@@ -272,15 +275,29 @@ func (a *appRestore) checkNothingRuns(ctx context.Context) error {
 func (a *appRestore) adviseNext(backups []*davit.Backup) {
 	name := a.objects().backup.Spec.Origin.Schedule
 	switch {
-	case a.isStopped() && a.hasSteps():
+	case a.isStopped() && a.hasSteps:
 		a.Messages.Linef("\nOnly the clone's databases run. Once its settings lead nowhere else, start the rest:\n  %s",
-			a.Suggestion("restore", cmp.Or(name, a.objects().backup.Spec.Origin.Set), "--to-namespace", a.target,
-				"--only", "objects", "--keep", "configmaps,secrets", "--start"))
-	case a.isClone() || !a.hasSteps():
+			a.Suggestion(a.startCommand()...))
+	case a.isClone() || !a.hasSteps:
 	case a.schedule == nil:
 		a.Messages.Linef("\nNo Schedule backs it up. Protect it again:\n  %s", a.Suggestion("protect", a.target))
 	case slices.ContainsFunc(backups, (*davit.Backup).IsForeign):
 		a.Messages.Linef("\nOnce the old cluster has stopped, let retention apply to its backups:\n  %s",
 			a.Suggestion("backups", "adopt", "--schedule", name))
 	}
+}
+
+// startCommand takes the same objects as this restore, whatever has been saved by then, and keeps the user's edits.
+func (a *appRestore) startCommand() []string {
+	saved := a.objects().backup.Spec
+	words := []string{"restore", saved.Origin.Set}
+	if saved.Origin.Schedule != "" {
+		end := saved.EndTime.Add(time.Second).UTC().Format(time.RFC3339)
+		words = []string{"restore", saved.Origin.Schedule, "--before", end}
+	}
+	words = append(words, "--to-namespace", a.target, "--only", "objects", "--keep", keepAll, "--start")
+	for _, pair := range a.app.classes {
+		words = append(words, "--storage-class", pair)
+	}
+	return words
 }

@@ -36,17 +36,39 @@ func (a *appRestore) checkHolders() {
 		case len(unchosen) > 0 && !a.isStopped():
 			a.missf("%s would start without its data; add %s to --only", holder, unchosen[0].Action.Object.Name)
 		case holder.NeedsBackup() || len(holder.Claims) > 0:
-			a.warnf("%s comes back empty, since no part has its data", holder)
+			a.warnf("%s comes back without some or all of its data, which no backup has", holder)
 		}
 	}
 }
 
+// checkClients finds a client that starts with its database, and so before that has its data.
+func (a *appRestore) checkClients() {
+	for _, holder := range a.contents.Holders() {
+		if !a.hasSteps || !holder.MayRunClient() || !slices.Contains(a.databases(a.data()), holder.String()) {
+			continue
+		}
+		if a.isStopped() && len(a.app.only) == 0 {
+			a.missf("%s runs more than a database, and must start to get its data; "+
+				"if that may reach what the original does, name it in --only", holder)
+		} else {
+			a.warnf("%s runs more than a database, and all of it starts before its data is back", holder)
+		}
+	}
+}
+
+// coversOf goes by what the parts' backups hold, since a workload may have gained a claim after them.
 func coversOf(parts []*part) application.Covers {
 	var all davit.Schedule
+	actions := &all.Spec.ActionSetTemplate.Spec.Actions
 	for _, p := range parts {
-		if p.backup != nil {
-			all.Spec.ActionSetTemplate.Spec.Actions = append(all.Spec.ActionSetTemplate.Spec.Actions, p.backup.Spec.Inputs)
+		if p.backup == nil {
+			continue
 		}
+		action := p.backup.Spec.Inputs
+		if p.isVolume() {
+			action.Options = map[string]string{"claim": p.backup.Spec.Artifacts["volume"].KeyValue["claim"]}
+		}
+		*actions = append(*actions, action)
 	}
 	return application.CoversOf([]*davit.Schedule{&all})
 }

@@ -75,7 +75,7 @@ func partsOfSet(backups []*davit.Backup) []*part {
 func (s search) chooseParts(
 	candidates []*davit.Backup, schedule *davit.Schedule, sources backup.Blueprints,
 ) (choice, error) {
-	var chosen choice
+	chosen := choice{older: candidates}
 	objects, err := chosen.addNewest(filter(candidates, isOfObjects))
 	if err != nil {
 		return choice{}, fmt.Errorf("the application's objects: %w; --target restores a part without them", err)

@@ -120,13 +120,13 @@ func (a *appRestore) steps() []string {
 	}
 	databases := a.databases(a.data())
 	add(!a.targetExists && a.objects().chosen, "Create the namespace %s.", a.target)
-	add(a.objects().chosen, "Create the new objects, and replace the different ones.")
-	add(a.hasSteps(), "Hold every workload at zero, except a database that runs, and suspend the jobs.")
+	add(a.objects().chosen, "Create the new ones of these objects, and replace the different ones.")
+	add(a.hasSteps, "Hold the workloads and jobs among them, except a database that runs.")
 	add(len(volumes) > 0, "Overwrite the files of %s.", strings.Join(volumes, ", "))
-	add(len(databases) > 0, "Start %s.", strings.Join(databases, ", "))
+	add(a.hasSteps && len(databases) > 0, "Start %s.", strings.Join(databases, ", "))
 	add(len(dumps) > 0, "Overwrite the data of %s.", strings.Join(dumps, ", "))
 	add(a.objects().chosen && a.isStopped(), "Leave the rest stopped, since a clone can reach what the original does.")
-	add(a.objects().chosen && !a.isStopped(), "Start the rest, and wait until it is ready.")
+	add((a.hasSteps && !a.isStopped()) || a.app.start, "Start what is held, and wait until it is ready.")
 	if a.resumesSchedule() {
 		add(true, "Let the Schedule %s go on.", a.schedule.Name)
 	}

@@ -112,7 +112,7 @@ func (a *appRestore) objectsAction(step string, after ...string) cr.ActionSpec {
 		options["replace"] = strings.Join(a.tokens(archive.Different, archive.Same), ",")
 		options["keep"] = strings.Join(a.tokens(archive.Kept), ",")
 	} else {
-		options["databases"] = strings.Join(a.databases(a.data()), ",")
+		options["names"], options["databases"] = "", strings.Join(a.databases(a.data()), ",")
 	}
 	maps.DeleteFunc(options, func(_, value string) bool { return value == "" })
 	maps.Copy(options, action.Options)
@@ -126,7 +126,7 @@ const waitOption = "waitSeconds"
 func (a *appRestore) dataAction(p *part, id string, after ...string) cr.ActionSpec {
 	action := *p.action.DeepCopy()
 	action.ID, action.After = id, after
-	if source := a.sources.Source(action.Blueprint); source != nil && a.hasSteps() {
+	if source := a.sources.Source(action.Blueprint); source != nil && a.hasSteps {
 		if _, waits := source.Actions[action.Name].Options[waitOption]; waits {
 			options := map[string]string{waitOption: fmt.Sprint(int(a.app.readyTimeout.Seconds()))}
 			maps.Copy(options, action.Options)
@@ -168,8 +168,8 @@ func (s *orderedSet) freeID(name string) string {
 func (a *appRestore) newSet() (*cr.ActionSet, []*davit.Backup) {
 	var s orderedSet
 	addStep := func(step string) []string {
-		if !a.hasSteps() {
-			return nil
+		if !a.hasSteps {
+			return s.ids()
 		}
 		s.add(a.objectsAction(step, s.ids()...), a.objects().backup)
 		return []string{step}
@@ -181,7 +181,7 @@ func (a *appRestore) newSet() (*cr.ActionSet, []*davit.Backup) {
 			}
 		}
 	}
-	if a.objects().chosen && !a.hasSteps() {
+	if a.objects().chosen && !a.hasSteps {
 		s.add(a.objectsAction(""), a.objects().backup)
 	}
 	after := addStep(archive.StepPrepare)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/davit/davit/internal/backup"
 	"github.com/davit/davit/internal/backup/application"
+	"github.com/davit/davit/internal/backup/plan"
 	"github.com/davit/davit/internal/cli/fetch"
 	"github.com/davit/davit/internal/functions/archive"
 	"github.com/davit/davit/internal/runtime/param"
@@ -46,6 +47,11 @@ func (a *appRestore) survey(ctx context.Context) error {
 		a.missf("%s", lack.what)
 	}
 	a.checkHolders()
+	a.checkClients()
+	if a.holdsSchedule() && len(a.app.only) > 0 && plan.AwaitedRestore(a.schedule) != "" {
+		a.missf("an earlier restore has not completed, and this one would start clients that still lack their data; " +
+			"restore all, or give --only just parts or just objects")
+	}
 	a.checkClasses(ctx)
 	a.checkPriorities(ctx)
 	a.checkRights(ctx)
@@ -112,11 +118,16 @@ func (a *appRestore) surveyObjects(ctx context.Context) error {
 	if a.contents, err = contentsOf(ctx, saved); err != nil {
 		return err
 	}
+	a.addOlderParts()
+	hasHolders := len(a.names) == 0 || saved.NamesHolder(a.names)
+	a.hasSteps = len(a.app.only) == 0 || (len(a.data()) > 0 && hasHolders)
 	wanted := archive.Request{
 		Namespace: a.target, Names: a.names, Databases: a.databases(a.parts), Classes: a.app.classes,
-		Start: a.app.start, Keep: a.app.keep, Spare: a.spared(ctx), Rights: a.engine.Rights,
+		Start: a.app.start, Spare: a.spared(ctx), Rights: a.engine.Rights,
+		Keep:    slices.DeleteFunc(slices.Clone(a.app.keep), func(name string) bool { return name == keepAll }),
+		KeepAll: slices.Contains(a.app.keep, keepAll),
 	}
-	if a.hasSteps() {
+	if a.hasSteps {
 		wanted.Step = archive.StepPrepare
 	}
 	if !a.targetExists {
@@ -133,6 +144,25 @@ func (a *appRestore) surveyObjects(ctx context.Context) error {
 		a.missf("%d live objects differ, over the limit of %d; restore in parts with --only", count, mostTokens)
 	}
 	return err
+}
+
+// addOlderParts is for a saved workload whose backup failed that night, and that no Schedule names now.
+func (a *appRestore) addOlderParts() {
+	for _, holder := range a.contents.Holders() {
+		isLacking := func(p *part) bool { return p.lack != nil && p.subject.Target == backup.TargetName(holder.Target) }
+		if !holder.NeedsBackup() || len(coversOf(a.parts[1:]).Of(holder)) > 0 || slices.ContainsFunc(a.parts, isLacking) {
+			continue
+		}
+		for _, b := range a.older {
+			found := newPart(b.Spec.Subject, b, nil)
+			if whyUnusable(b) == "" && len(coversOf([]*part{found}).Of(holder)) > 0 {
+				found.chosen = len(a.app.only) == 0
+				a.parts = append(a.parts, found)
+				a.warnf("%s was not backed up with these objects, so it gets the data of %s", holder, b.Name)
+				break
+			}
+		}
+	}
 }
 
 func partNames(parts []*part) []string {

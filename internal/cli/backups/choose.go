@@ -27,6 +27,8 @@ type choice struct {
 	backups []*davit.Backup
 	// parts is nil unless the backups are those of an application.
 	parts []*part
+	// older are the backups of its Schedule from which a part that is lacking can be taken, the newest first.
+	older []*davit.Backup
 	// warnings tell of what the user may have expected, and does not get.
 	warnings []string
 }

@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/davit/davit/internal/backup"
 	"github.com/davit/davit/internal/base/suggest"
 	"github.com/davit/davit/internal/cli/connect"
 	"github.com/davit/davit/internal/cli/request"
 	"github.com/davit/davit/internal/cli/session"
+	"github.com/davit/davit/internal/cli/view"
+	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
 func (o *restoreOptions) choose(ctx context.Context, args []string) (*connect.Cluster, choice, error) {
@@ -88,8 +91,21 @@ func (o *restoreOptions) chooseNamed(ctx context.Context, cluster *connect.Clust
 	}
 	if len(chosen.backups) > 1 && slices.ContainsFunc(chosen.backups, isOfObjects) {
 		chosen.parts = partsOfSet(chosen.backups)
+		chosen.older, err = o.olderThan(ctx, chosen.parts[0].backup)
+		refusals = append(refusals, err)
 	}
 	return chosen, errors.Join(refusals...)
+}
+
+// olderThan returns the earlier backups of one's Schedule and installation.
+func (o *restoreOptions) olderThan(ctx context.Context, b *davit.Backup) ([]*davit.Backup, error) {
+	if b.Spec.Origin.Schedule == "" {
+		return nil, nil
+	}
+	all, err := o.from.all(ctx)
+	return filter(OfSchedule(all, b.Spec.Origin.Schedule), func(other *davit.Backup) bool {
+		return view.OriginOf(other) == view.OriginOf(b) && backup.NewestFirst(b, other) < 0
+	}), err
 }
 
 func (o *restoreOptions) chooseNewest(ctx context.Context, cluster *connect.Cluster) (choice, error) {

@@ -28,6 +28,8 @@ type Stock struct {
 	Now     time.Time
 }
 
+const uncovered = "no Schedule backs it up"
+
 // overviewer has a Stock, with its Backups by their targets.
 type overviewer struct {
 	Stock
@@ -130,13 +132,15 @@ func (o *overviewer) itemOfHolder(holder application.Holder, covers []applicatio
 	case !holder.NeedsBackup():
 		item.State, item.Why = Exempt, holder.Exempt
 	default:
-		item.State, item.Why = Unprotected, cmp.Or(holder.Obstacle, "no Schedule backs it up")
+		item.State, item.Why = Unprotected, cmp.Or(holder.Obstacle, uncovered)
 		if holder.Obstacle == "" {
 			item.Next = o.Suggest("", "protect", item.Namespace, "--profile", "PROFILE")
 		}
 		o.addBackups(&item, o.backups[target])
 	}
-	item.Claims = holder.Claims
+	if holder.Target.Kind != "PVC" {
+		item.Claims = holder.Claims
+	}
 	return item
 }
 
@@ -154,6 +158,14 @@ func (o *overviewer) otherItemsOf(schedule *davit.Schedule) []Item {
 			item.State, item.Why, item.Next = Failing, "it does not exist any more", item.Restore
 		}
 		items = append(items, item)
+	}
+	// The operator has looked where the user may not.
+	if checked := schedule.Status.CoverageCheck; checked != nil && o.Unread[application.NamespaceOf(schedule)] {
+		for _, name := range checked.Uncovered {
+			items = append(items, Item{
+				Namespace: application.NamespaceOf(schedule), Name: name, State: Unprotected, Why: uncovered,
+			})
+		}
 	}
 	return items
 }

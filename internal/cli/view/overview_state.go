@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/davit/davit/internal/backup/application"
+	"github.com/davit/davit/internal/backup/plan"
 	cr "github.com/davit/davit/pkg/apis/cr/v1alpha1"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
@@ -67,6 +68,9 @@ func (o *overviewer) judge(item Item, key actionKey, own []*davit.Backup) (Prote
 			[]string{"backups", "describe", own[lost].Name}
 	case schedule.Spec.Suspend:
 		return Unprotected, "its Schedule is suspended", []string{"schedule", "resume", schedule.Name}
+	case plan.AwaitedRestore(schedule) != "":
+		return Failing, "it takes no backup, since " + plan.AwaitedRestore(schedule),
+			[]string{"describe", schedule.Annotations[davit.RestoreAnnotation]}
 	case failed != nil && o.hasFailed(key):
 		return Failing, failed.Message, []string{"describe", failed.Object}
 	case ready != nil && ready.Status == metav1.ConditionFalse:

@@ -79,6 +79,9 @@ func (*OverviewSuite) TestEachTroubleShowsOnItsOwnPart(c *check.C) {
 			fault(s, davit.HealthBackupFailed)
 			s.Schedules[0].Status.Faults[0].Ended = &metav1.Time{}
 		}, "a protected a2, b protected b2"},
+		"a restore has failed": {func(s *Stock) {
+			s.Schedules[0].Annotations = map[string]string{davit.RestoreAnnotation: "restore-1"}
+		}, "a failing a2, b failing b2"},
 		"a target is gone": {func(s *Stock) { s.Contents.Claims = s.Contents.Claims[:1] }, "b failing b2, a protected a2"},
 		"exempt, and gone": {func(s *Stock) {
 			s.Schedules, s.Contents.Claims = nil, s.Contents.Claims[:1]

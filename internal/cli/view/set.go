@@ -174,6 +174,10 @@ func (a *Action) addStatus(set *v1alpha1.ActionSet, status *v1alpha1.ActionStatu
 			Moved:    Moved(phase.Progress.Transfer),
 		}
 		shown.From, shown.To = spanOf(set.Status, phase, now)
+		// A start has whole seconds, and no phase begins before the one before it has ended.
+		if i > 0 && a.Phases[i-1].To > shown.From {
+			shown.From, shown.To = a.Phases[i-1].To, min(1, shown.To+a.Phases[i-1].To-shown.From)
+		}
 		if phase.State == v1alpha1.StatePending && set.Status.State.Finished() {
 			shown.State = "not run"
 		}

@@ -21,7 +21,7 @@ func (d destination) isClone() bool { return d.from != d.to }
 // Nobody can tell what the controller of a custom resource would start.
 func (d destination) leavesOut(k kind) bool {
 	cannotBeStopped := slices.Contains([]string{"pods", "daemonsets.apps", "ingresses.networking.k8s.io"}, k.folder())
-	return d.stopped && (cannotBeStopped || k.isCustom())
+	return d.stopped && (cannotBeStopped || stageOf(k) == customResources)
 }
 
 func (d destination) adapt(k kind, object *unstructured.Unstructured) {
@@ -47,6 +47,9 @@ func (d destination) adapt(k kind, object *unstructured.Unstructured) {
 	case "services":
 		if d.isClone() {
 			releaseAddresses(spec)
+			// With these, the clone would get the original's name in DNS.
+			remove(object.Object, []string{"metadata", "annotations"},
+				"external-dns.alpha.kubernetes.io/hostname", "external-dns.alpha.kubernetes.io/internal-hostname")
 		}
 	}
 }
@@ -91,6 +94,10 @@ func stageOf(k kind) int {
 		return workloads
 	case "ingresses.networking.k8s.io", "cronjobs.batch", "horizontalpodautoscalers.autoscaling":
 		return traffic
+	case "secretproviderclasses.secrets-store.csi.x-k8s.io", "network-attachment-definitions.k8s.cni.cncf.io",
+		"ciliumnetworkpolicies.cilium.io", "networkpolicies.crd.projectcalico.org", "networkpolicies.projectcalico.org":
+		// These custom resources start nothing, and a database's pod may need them.
+		return settings
 	case "resourcequotas":
 		// A quota may be below what its namespace had, and it goes on counting a create that a crash has cut off.
 		return quotas

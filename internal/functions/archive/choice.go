@@ -101,6 +101,13 @@ func (n objectNames) has(k kind, name string) bool {
 	return slices.ContainsFunc(n, func(text string) bool { return namesObject(text, k, name) })
 }
 
+func (n objectNames) hasKind(k kind) bool {
+	return slices.ContainsFunc(n, func(text string) bool {
+		kindName, _, _ := strings.Cut(text, "/")
+		return k.hasName(kindName)
+	})
+}
+
 // checkNames refuses a name that stands for nothing in the archive.
 func (s *source) checkNames(ctx context.Context, arg string, given objectNames) error {
 	if len(given) == 0 {

@@ -54,6 +54,13 @@ func Objects[T any](ctx context.Context, a Archive, folder string) ([]*T, error)
 	return objects, err
 }
 
+// NamesHolder reports whether any of the names, each KIND/NAME or KIND, is that of a workload or a claim.
+func (a Archive) NamesHolder(names []string) bool {
+	return slices.ContainsFunc(a.Kinds, func(k kind) bool {
+		return (hasCount(k) || k.folder() == "persistentvolumeclaims") && objectNames(names).hasKind(k)
+	})
+}
+
 // Request is a restore whose preview is wanted. Its first fields are the arguments of RestoreObjects.
 type Request struct {
 	Namespace, Step           string
@@ -61,6 +68,8 @@ type Request struct {
 	Start                     bool
 	// Keep names the live objects that stay as they are, and Spare those that stay unless Names has them.
 	Keep, Spare []string
+	// KeepAll replaces no live object.
+	KeepAll bool
 	// StandIn is a namespace for the dry run, if Namespace does not exist.
 	StandIn string
 	// Rights are those of the account that will restore.
@@ -108,6 +117,7 @@ type Preview struct {
 type previewer struct {
 	rehearsal
 	keep, spare objectNames
+	keepsAll    bool
 	definable   sync.Map
 
 	mu      sync.Mutex
@@ -131,7 +141,7 @@ func (a Archive) Preview(ctx context.Context, cluster *kubeclient.Cluster, wante
 	if err := r.survey(ctx); err != nil {
 		return Preview{}, err
 	}
-	p := &previewer{keep: wanted.Keep, spare: wanted.Spare, created: map[string]bool{}}
+	p := &previewer{keep: wanted.Keep, spare: wanted.Spare, keepsAll: wanted.KeepAll, created: map[string]bool{}}
 	p.restorer, p.standIn = r, wanted.StandIn
 	if err := r.pass(ctx, r.kinds, func(file) bool { return true }, p.look); err != nil {
 		return Preview{}, err
@@ -186,7 +196,7 @@ func (p *previewer) look(ctx context.Context, k kind, saved *unstructured.Unstru
 func (p *previewer) lookAtLive(ctx context.Context, k kind, saved, live *unstructured.Unstructured, own *Finding) error {
 	policy := replace
 	isSpared := p.spare.has(k, own.Name) && !p.named.has(k, own.Name)
-	if isSpared || p.keep.has(k, own.Name) || p.policyFor(k, live) == keep {
+	if isSpared || p.keepsAll || p.keep.has(k, own.Name) || p.policyFor(k, live) == keep {
 		policy = keep
 	}
 	differs, err := p.compare(ctx, k, saved, live, policy)

@@ -87,11 +87,7 @@ func newRestorer(ctx context.Context, env *phaseenv.Env, from *source, args rest
 
 // mayBeNamed is true of the namespace and of CRDs, since the named objects need them.
 func (r *restorer) mayBeNamed(k kind) bool {
-	isOfKind := func(text string) bool {
-		kindName, _, _ := strings.Cut(text, "/")
-		return k.hasName(kindName)
-	}
-	return len(r.named) == 0 || stageOf(k) == foundations || slices.ContainsFunc(r.named, isOfKind)
+	return len(r.named) == 0 || stageOf(k) == foundations || r.named.hasKind(k)
 }
 
 func (r *restorer) isNamed(f file) bool {

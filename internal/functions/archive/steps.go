@@ -80,7 +80,7 @@ func (r *restorer) holds(k kind, name string, live *unstructured.Unstructured) b
 	switch {
 	case !canBeHeld(k):
 		return false
-	case live != nil && isHeld(live) && (r.step == StepPrepare || !r.releases):
+	case live != nil && isHeld(live) && countOf(k, live) == 0 && (r.step == StepPrepare || !r.releases):
 		return true
 	case live != nil && r.isDatabase(k, name):
 		// Its Blueprint stops it, if a restore needs that.

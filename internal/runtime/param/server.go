@@ -157,7 +157,7 @@ func (f *serverFinder) likeness(container corev1.Container) int {
 	repository := RepositoryOf(container.Image)
 	score := 0
 	for _, sign := range []bool{
-		!helperName.MatchString(repository) && !helperName.MatchString(container.Name),
+		!IsHelper(container),
 		declaresPort(container, f.convention.port),
 		f.convention.image.MatchString(repository),
 		mountsClaim(f.template.Spec, container),
@@ -169,6 +169,11 @@ func (f *serverFinder) likeness(container corev1.Container) int {
 		}
 	}
 	return score
+}
+
+// IsHelper reports whether a container looks like one that runs beside a server, such as an exporter.
+func IsHelper(container corev1.Container) bool {
+	return helperName.MatchString(RepositoryOf(container.Image)) || helperName.MatchString(container.Name)
 }
 
 // RepositoryOf returns the last segment of an image's name.

@@ -19,10 +19,11 @@ import (
 func TestMain(m *testing.M) { e2e.Main(m) }
 func Test(t *testing.T)     { check.TestingT(t) }
 
-// Suite has one operator with rights on all namespaces.
+// Suite has one operator with rights on all namespaces, and a team.
 type Suite struct {
 	op    *e2e.Operator
 	minio *teststore.MinIO
+	team  string
 	crds  []string
 }
 
@@ -30,9 +31,12 @@ var _ = check.Suite(&Suite{})
 
 func (s *Suite) SetUpSuite(c *check.C) {
 	s.minio = teststore.StartMinIO(c, c.MkDir())
-	values := fmt.Sprintf("{rbac: {allNamespaces: true}, config: {toolsImage: %q}}", e2e.Connect(c).ToolsImage(c))
-	s.op = e2e.Install(c, e2e.Options{Values: values})
-	args, _ := teststore.CreateArgs(c, "store", s.minio.NewBucket(c, "store", false))
+	profile := s.minio.NewBucket(c, "store", false)
+	s.team = e2e.Connect(c).NewNamespace(c)
+	s.op = e2e.Install(c, e2e.Options{Values: fmt.Sprintf(
+		"{rbac: {allNamespaces: true}, config: {toolsImage: %q}, tenants: {namespaces: [%s], allowedEndpoints: [%q]}}",
+		e2e.Connect(c).ToolsImage(c), s.team, profile.Location.Endpoint)})
+	args, _ := teststore.CreateArgs(c, "store", profile)
 	s.davit(c, 0, "%s", strings.Join(args, " "))
 }
 

@@ -3,6 +3,7 @@
 package application_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"gopkg.in/check.v1"
 
 	"github.com/davit/davit/test/harness/e2e"
+	"github.com/davit/davit/test/harness/teststore"
 )
 
 const filesWorkload = `
@@ -71,7 +73,27 @@ func (s *Suite) TestTheScheduleFollowsTheApplication(c *check.C) {
 	s.awaitSchedule(c, name, covered, "AllCovered")
 
 	c.Log("no workload comes back without its data")
+	s.davit(c, 0, "schedule trigger %s", name)
+	newest := strings.Fields(s.davit(c, 0, "backups --target deployment/%s/files -o name", name))[0]
+	s.op.Kubectl(c, "delete", "-n", s.op.Namespace, newest)
 	s.op.Kubectl(c, "delete", "-n", name, "deployment/files", "pvc/files")
 	has(c, s.davit(c, 1, "restore %s --only objects --yes", name), "deployment/files would start without its data")
 	has(c, s.davit(c, 0, "protect %s --yes", name), "No longer backed up, though its backups stay: deployment/")
+	has(c, s.davit(c, 0, "restore %s --dry-run", name), "deployment/files was not backed up with these objects")
+}
+
+func (s *Suite) TestATeamProtectsItsOwnNamespace(c *check.C) {
+	s.op.AwaitClaim(c, s.team)
+	as := fmt.Sprintf(" -n %s --as %s", s.team, s.op.NewUser(c, s.team, "edit"))
+	args, _ := teststore.CreateArgs(c, "store", s.minio.NewBucket(c, "team", false))
+	s.davit(c, 0, "%s%s", strings.Join(args, " "), as)
+	s.op.ApplyIn(c, s.team, s.op.Expand(filesWorkload))
+	s.op.Kubectl(c, "rollout", "status", "-n", s.team, "deployment/files")
+	s.op.Kubectl(c, "exec", "-n", s.team, "deployment/files", "--", "sh", "-c", "echo ours >/files/a")
+	s.davit(c, 0, "protect %s --profile store --yes%s", s.team, as)
+	s.davit(c, 0, "schedule trigger %s --drill%s", s.team, as)
+
+	s.op.Kubectl(c, "delete", "-n", s.team, "deployment/files", "pvc/files")
+	s.davit(c, 0, "restore %s --yes%s", s.team, as)
+	c.Check(s.op.Kubectl(c, "exec", "-n", s.team, "deployment/files", "--", "cat", "/files/a"), check.Equals, "ours\n")
 }

@@ -4,6 +4,7 @@ package application_test
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"gopkg.in/check.v1"
@@ -58,9 +59,11 @@ func (s *Suite) TestOverTheLiveApplication(c *check.C) {
 	s.davit(c, 0, "schedule trigger %s", name)
 	restore := "restore " + name + " --before " + mistake
 
-	c.Log("--only takes an object, and nothing else")
+	c.Log("--only takes an object and a part, and nothing else")
 	has(c, s.davit(c, 1, "%s --only configmap/setings", restore), `did you mean "configmap/settings"`, "The parts are")
-	has(c, s.davit(c, 0, "%s --only cm/settings --yes", restore), "1 different", `- mode: second \+ mode: first`)
+	has(c, s.davit(c, 0, "%s --only cm/settings,db --yes", restore), "1 different", `- mode: second \+ mode: first`)
+	c.Check(shop.SQL(c, "shop", "SELECT count(*) FROM orders"), check.Equals, "20000\n")
+	shop.SQL(c, "shop", "DELETE FROM orders")
 	c.Check(shop.Get(c, "configmap/settings", "{.data.mode}"), check.Equals, "first")
 	c.Check(shop.Get(c, "deployment/web", "{.spec.replicas}"), check.Equals, "2")
 
@@ -73,6 +76,9 @@ func (s *Suite) TestOverTheLiveApplication(c *check.C) {
 	c.Check(shop.Get(c, "deployment/web", "{.spec.replicas}"), check.Equals, "0")
 	has(c, s.davit(c, 1, "schedule trigger %s", name), "could hold half an application")
 	has(c, s.davit(c, 1, "protect %s --yes", name), "may be incomplete")
+
+	has(c, s.davit(c, 1, "%s --only objects,db --yes", restore), "an earlier restore has not completed")
+	has(c, s.davit(c, 1, "status"), name+" statefulset/db failing")
 
 	c.Log("it can be run again")
 	has(c, s.davit(c, 0, "%s --yes", restore), "kept secret/login", `- new: '\*\*\*'`, "A live database keeps")
@@ -97,13 +103,15 @@ func (s *Suite) TestACloneLeavesItsSourceAlone(c *check.C) {
 	data, before := shop.Data(c), shop.Get(c, kinds, versions)
 
 	clone := shop.In(s.op.ReserveNamespace(c))
-	restore := "restore " + name + " --yes --to-namespace " + clone.Namespace
-	has(c, s.davit(c, 0, "%s", restore), "left out ingress/web", "db does not get these.*option host", "--start")
+	printed := s.davit(c, 0, "restore %s --yes --to-namespace %s", name, clone.Namespace)
+	has(c, printed, "left out ingress/web", "db does not get these.*option host", "--start")
 	c.Check(clone.Get(c, "deployments,statefulsets,cronjobs,ingresses", "{.items[*].spec.replicas} {..suspend} {..number}"),
 		check.Equals, "0 1 1 true ")
 	c.Check(clone.SQL(c, "shop", "SELECT count(*) FROM orders"), check.Equals, "20000\n")
 
-	s.davit(c, 0, "%s --only objects --keep configmaps,secrets --start", restore)
+	s.op.Kubectl(c, "set", "env", "-n", clone.Namespace, "deployment/web", "MAIL=off")
+	s.davit(c, 0, "%s --yes", printed[strings.LastIndex(printed, "davit restore")+len("davit "):])
+	c.Check(clone.Get(c, "deployment/web", "{..env[1].value}"), check.Equals, "off")
 	clone.CheckWhole(c, saved)
 	c.Check(shop.Data(c), check.Equals, data)
 	c.Check(shop.Get(c, kinds, versions), check.Equals, before)

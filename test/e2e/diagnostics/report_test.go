@@ -4,7 +4,6 @@ package diagnostics
 
 import (
 	"encoding/json"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -46,14 +45,7 @@ type page struct {
 
 // browse opens the report of the run case-1234, and follows one link of a verdict.
 func browse(c *check.C, k *e2e.Cluster, folder, link, screenshot string) page {
-	e2e.Tool(c, "apt", "chromium=chromium")
-	chromium, err := exec.LookPath("chromium")
-	teststore.NoError(c, err)
-	driver := e2e.Tool(c, "npm", "playwright-core", "playwright-core@1.64.1")
-	program := e2e.Path("test/e2e/diagnostics/testdata/browse.js")
-	// Inside, the browser can reach nothing.
-	cmd := k.Inside("node", program, chromium, filepath.Join(folder, "report.html"), link, screenshot)
-	cmd.Env = append(cmd.Environ(), "NODE_PATH="+filepath.Join(driver, "../../lib/node_modules"))
+	cmd := k.Browse(c, "test/e2e/diagnostics/testdata/browse.js", filepath.Join(folder, "report.html"), link, screenshot)
 	var complaints strings.Builder
 	cmd.Stderr = &complaints
 	printed, err := cmd.Output()
