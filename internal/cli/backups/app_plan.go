@@ -69,7 +69,9 @@ func (a *appRestore) printObjects(out *console.Stream) {
 		}
 	}
 	var sums []string
-	for _, verdict := range []archive.Verdict{archive.New, archive.Same, archive.Different, archive.Kept, archive.LeftOut} {
+	for _, verdict := range []archive.Verdict{
+		archive.New, archive.Same, archive.Different, archive.Kept, archive.Unseen, archive.LeftOut,
+	} {
 		if counts[verdict] > 0 {
 			sums = append(sums, fmt.Sprintf("%d %s", counts[verdict], verdict))
 		}
@@ -78,6 +80,9 @@ func (a *appRestore) printObjects(out *console.Stream) {
 	out.Table(rows)
 	if counts[archive.New] > 0 {
 		out.Linef("The API server has judged %d of the new ones in a dry run.", counts[archive.New]-a.preview.Unjudged)
+	}
+	if counts[archive.Unseen] > 0 {
+		out.Linef("You may not list the unseen ones. Each is created if it is missing, and else kept.")
 	}
 	for _, finding := range a.preview.Objects {
 		printDiff(out, finding)

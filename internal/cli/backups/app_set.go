@@ -94,7 +94,8 @@ func (a *appRestore) tokens(verdicts ...archive.Verdict) []string {
 			tokens = append(tokens, finding.Token)
 		}
 	}
-	return tokens
+	// The unseen objects of a kind share one.
+	return slices.Compact(tokens)
 }
 
 // objectsAction returns one step of the objects' restore, or all of it.
@@ -110,7 +111,7 @@ func (a *appRestore) objectsAction(step string, after ...string) cr.ActionSpec {
 	}
 	if step != archive.StepStart {
 		options["replace"] = strings.Join(a.tokens(archive.Different, archive.Same), ",")
-		options["keep"] = strings.Join(a.tokens(archive.Kept), ",")
+		options["keep"] = strings.Join(a.tokens(archive.Kept, archive.Unseen), ",")
 	} else {
 		options["names"], options["databases"] = "", strings.Join(a.databases(a.data()), ",")
 	}

@@ -36,6 +36,10 @@ func (o *restoreOptions) choose(ctx context.Context, args []string) (*connect.Cl
 	}
 	if errors.Is(err, errNoSuchBackup) || errors.Is(err, request.ErrNoBackup) {
 		err = fmt.Errorf("%w; see %s", err, listing)
+		// The wrong namespace is the likelier cause where no operator serves it.
+		if !o.inputs.Embedded {
+			err = errors.Join(err, cluster.RequireOperator(ctx))
+		}
 	}
 	return cluster, chosen, err
 }

@@ -3,6 +3,7 @@ package follow
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -156,7 +157,14 @@ func (d *Display) label(key phaseKey) string {
 		label += " (deferred)"
 	}
 	if actions := actionsOf(d.set); len(actions) > 1 && key.action >= 0 && key.action < len(actions) {
-		label += " on " + request.ShowTarget(actions[key.action].Object)
+		own := actions[key.action]
+		label += " on " + request.ShowTarget(own.Object)
+		isTwin := func(other v1alpha1.ActionSpec) bool {
+			return other.ID != own.ID && other.Name == own.Name && other.Object == own.Object
+		}
+		if own.ID != "" && slices.ContainsFunc(actions, isTwin) {
+			label += " (" + own.ID + ")"
+		}
 	}
 	return console.OneLine(label)
 }

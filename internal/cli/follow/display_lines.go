@@ -87,14 +87,18 @@ func (d *Display) showPrinted(next printed) {
 
 func (d *Display) marginOf(key phaseKey, block runlog.Block) string {
 	shown := d.phase(key)
-	source := block.Pod + "/" + block.Container
 	shown.printed = true
-	shown.source = cmp.Or(shown.source, source)
-	shown.several = shown.several || source != shown.source
 	margin := "  │"
 	if !d.out.Fancy {
 		margin = console.OneLine(key.name) + " |"
 	}
+	// A function that runs in the operator has no pod.
+	if block.Pod == "" {
+		return margin
+	}
+	source := block.Pod + "/" + block.Container
+	shown.source = cmp.Or(shown.source, source)
+	shown.several = shown.several || source != shown.source
 	if shown.several || len(actionsOf(d.set)) > 1 {
 		margin += " [" + source + "]"
 	}

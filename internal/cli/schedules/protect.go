@@ -112,6 +112,11 @@ func (o *protectOptions) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	if !o.unchecked {
+		if err := cluster.RequireOperator(ctx); err != nil {
+			return err
+		}
+	}
 	p := &protection{protectOptions: o, cluster: cluster, namespace: strings.TrimPrefix(args[0], "namespace/")}
 	if err := p.read(ctx); err != nil {
 		return err

@@ -113,7 +113,7 @@ func (r *restorer) update(ctx context.Context, k kind, saved, live *unstructured
 		return r.write(ctx, k, saved, live, update)
 	}
 	if update != nil {
-		if r.planned[tokenOf(k, live)] == "" {
+		if r.plannedFor(k, live) == "" {
 			r.kept.add(k.folder() + "/" + saved.GetName())
 		}
 		// Its fields stay with those who have them now.

@@ -74,7 +74,11 @@ func (r *restorer) policyFor(k kind, live *unstructured.Unstructured) string {
 	case len(r.planned) == 0:
 		return r.existing
 	}
-	return cmp.Or(r.planned[tokenOf(k, live)], r.existing)
+	return cmp.Or(r.plannedFor(k, live), r.existing)
+}
+
+func (r *restorer) plannedFor(k kind, live *unstructured.Unstructured) string {
+	return cmp.Or(r.planned[tokenOf(k, live)], r.planned[k.folder()])
 }
 
 // replacement returns the update that makes a live object the saved one, or nil if it is that already.

@@ -38,7 +38,7 @@ func (r *restorer) survey(ctx context.Context) error {
 	if err := r.findUnserved(ctx); err != nil {
 		return err
 	}
-	r.live = map[string]map[string]bool{}
+	r.live, r.unlisted = map[string]map[string]bool{}, map[string]error{}
 	var errs []error
 	for _, k := range r.kinds {
 		if stageOf(k) == foundations || r.unserved[k.folder()] {
@@ -46,13 +46,27 @@ func (r *restorer) survey(ctx context.Context) error {
 		}
 		found := map[string]bool{}
 		list := listing{env: r.env, kind: k, namespace: r.to, accept: asMetadata}
-		errs = append(errs, list.each(ctx, func(object *unstructured.Unstructured) error {
+		err := list.each(ctx, func(object *unstructured.Unstructured) error {
 			found[object.GetName()] = true
 			return nil
-		}))
+		})
+		if access.IsDenied(err) {
+			r.unlisted[k.folder()] = err
+		} else {
+			errs = append(errs, err)
+		}
 		r.live[k.folder()] = found
 	}
 	return errors.Join(errs...)
+}
+
+// checkListed is for the restore itself, which must know what is live. A preview can do without.
+func (r *restorer) checkListed() error {
+	var refusals []error
+	for _, k := range r.kinds {
+		refusals = append(refusals, r.unlisted[k.folder()])
+	}
+	return errors.Join(refusals...)
 }
 
 func (r *restorer) isLive(f file) bool { return r.live[f.kind.folder()][f.name] }

@@ -86,6 +86,8 @@ const (
 	Different Verdict = "different"
 	// Kept differs too, and stays as it is.
 	Kept Verdict = "kept"
+	// Unseen is of a kind that the user may not list. It is created if it is missing, and else kept.
+	Unseen Verdict = "unseen"
 	// LeftOut is not part of a clone that is not started.
 	LeftOut Verdict = "left out"
 )
@@ -184,6 +186,8 @@ func (p *previewer) look(ctx context.Context, k kind, saved *unstructured.Unstru
 		finding.Verdict, refusal = New, cmp.Or(p.checkAbsent(ctx, saved.GetName()), p.judge(ctx, k, saved))
 	case p.stopped && p.leadsOut(k, saved):
 		finding.Verdict = LeftOut
+	case p.unlisted[k.folder()] != nil:
+		finding.Verdict, finding.Token = Unseen, k.folder()
 	case live == nil:
 		finding.Verdict, refusal = New, p.judge(ctx, k, saved)
 	case !isMerged(k, saved):

@@ -106,7 +106,7 @@ func restore(ctx context.Context, attempt *function.Attempt[restoreState], args 
 	if err != nil {
 		return nil, err
 	}
-	if err := r.survey(ctx); err != nil {
+	if err := cmp.Or(r.survey(ctx), r.checkListed()); err != nil {
 		return nil, err
 	}
 	// The first step has planned for the later ones. To refuse in those would leave the application down.

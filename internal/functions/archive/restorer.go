@@ -28,7 +28,7 @@ type restorer struct {
 	source   *source
 	selector labels.Selector
 	existing string
-	// planned has keep or replace for the token of each live object that a plan has shown.
+	// planned has keep or replace for the token of each live object that a plan has shown, or for a whole folder.
 	planned map[string]string
 	// step is empty for a restore that does all at once.
 	step string
@@ -41,6 +41,8 @@ type restorer struct {
 	kinds []kind
 	// live has the names that each folder had in the cluster before the first change.
 	live map[string]map[string]bool
+	// unlisted has the refusal for each folder whose live objects may not be listed.
+	unlisted map[string]error
 	// unserved has the folders of the kinds that the cluster lacks.
 	unserved map[string]bool
 
