@@ -89,6 +89,7 @@ func (a *appRestore) checkClasses(ctx context.Context) {
 			needs[class] = append(needs[class], claim.Name)
 		}
 	}
+	saved = slices.Compact(slices.Sorted(slices.Values(saved)))
 	for _, old := range slices.Sorted(maps.Keys(mapped)) {
 		if !slices.Contains(saved, old) {
 			a.missf("--storage-class: no saved claim has the class %q; %s", old, suggest.Among(old, saved))

@@ -56,11 +56,14 @@ func (s search) candidates(all []*davit.Backup) ([]*davit.Backup, error) {
 		return nil, session.UsageErrorf("there are backups from several installations; add --origin with one of: %s",
 			strings.Join(origins, ", "))
 	}
-	found = filter(found, s.isInTime)
-	if len(found) == 0 {
+	inTime := filter(found, s.isInTime)
+	switch {
+	case len(found) == 0:
 		return nil, errNoSuchBackup
+	case len(inTime) == 0:
+		return nil, fmt.Errorf("%w: none was complete before %s", errNoSuchBackup, s.before.Format(time.RFC3339))
 	}
-	return found, nil
+	return inTime, nil
 }
 
 var errNoSuchBackup = errors.New("there is no such backup")

@@ -115,7 +115,7 @@ func (*Suite) TestChoice(c *check.C) {
 			about:   "finds none before the first",
 			search:  search{before: now.AddDate(-1, 0, 0)},
 			backups: list(older),
-			want:    "there is no such backup",
+			want:    "there is no such backup: none was complete before .*",
 		},
 		{
 			about:    "takes each subject from its own newest set",

@@ -96,7 +96,11 @@ as the Schedule has it.`,
 }
 
 func (o *protectOptions) validate(args []string) error {
+	hasKeepFlag := false
+	o.flags.Visit(func(flag *pflag.Flag) { hasKeepFlag = hasKeepFlag || strings.HasPrefix(flag.Name, "keep-") })
 	switch {
+	case hasKeepFlag && o.retention() == nil:
+		return errors.New("the --keep flags replace all rules, so give at least one above zero")
 	case len(validation.IsDNS1123Label(strings.TrimPrefix(args[0], "namespace/"))) > 0:
 		return fmt.Errorf("%q is not the name of a namespace", args[0])
 	case !slices.Contains([]string{"stop", application.SnapshotOption, application.LiveOption}, o.volumes):
