@@ -73,8 +73,14 @@ func (r *Round) judgeBackups() finding {
 
 func (r *Round) judgeDrills() finding {
 	failure, proof := r.Status.LastFailedDrill, r.Status.LastProvenRestore
-	// A drill of several backups can prove one in the second in which it fails another.
-	if r.Spec.Drill == nil || failure == nil || (proof != nil && failure.Time.Before(&proof.Time)) {
+	if r.Spec.Drill == nil || failure == nil {
+		return well
+	}
+	// A drill of several backups can prove one and fail another, later or in the same second.
+	if proof != nil && failure.Time.Before(&proof.Time) {
+		if len(r.running(davit.RoleDrill)) > 0 {
+			return finding{}
+		}
 		return well
 	}
 	if drills := r.withRole(davit.RoleDrill, backup.IsFinished); len(drills) > 0 {

@@ -157,6 +157,13 @@ func (*HealthSuite) TestTheConditionGivesTheGravestCauseAndACommand(c *check.C) 
 			l.backUp()
 			l.finish(davit.RoleDrill, "no rows")
 		}, "False DrillFailed: the drill s-2 failed: .*no rows; run davit describe s-2 -n ops"},
+		{"the next drill has proven only its first backup", func(l *life) {
+			l.Spec.Drill = &davit.Drill{Schedule: "@daily"}
+			l.finish(davit.RoleDrill, "no rows")
+			l.round()
+			l.finish(davit.RoleDrill).Status.State = cr.StateRunning
+			l.Status.LastProvenRestore = outcomeOf("first", l.now)
+		}, "False DrillFailed: .*no rows.*"},
 	} {
 		l := newLife(c, "{}")
 		row.happen(l)
@@ -216,4 +223,14 @@ func (*HealthSuite) TestTheDecisiveLine(c *check.C) {
 func (*HealthSuite) TestAForgedObjectStaysOutOfTheCommand(c *check.C) {
 	forged := davit.Fault{Reason: davit.HealthBackupLost, Object: "x; rm -r ~"}
 	c.Check(NextCommand(plan(c, "{}").Schedule, forged, true), check.Equals, "davit backups -n ops")
+}
+
+func (*HealthSuite) TestASetIsNotedOnlyByARound(c *check.C) {
+	l := newLife(c, "{}")
+	for _, lines := range [][]string{nil, {"disk full"}, nil} {
+		set := l.finish(davit.RoleBackup, lines...)
+		c.Check(HasNoted(l.Schedule, set), check.Equals, false)
+		l.round()
+		c.Check(HasNoted(l.Schedule, set), check.Equals, true)
+	}
 }

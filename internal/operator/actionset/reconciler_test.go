@@ -3,6 +3,7 @@ package actionset
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -143,6 +144,15 @@ func (s *ReconcilerSuite) TestAFailureAtAnyRequestOnlyDelaysAnExpiry(c *check.C)
 			s.mustReconcile(c)
 			c.Check(s.api.Has(s.set), check.Equals, false, when)
 		}
+	}
+}
+
+func (s *ReconcilerSuite) TestTheTTLWaitsUntilTheScheduleHasNotedTheOutcome(c *check.C) {
+	s.start(c, fmt.Sprintf("labels: {%s: nightly, %s: backup}", davit.ScheduleLabel, davit.RoleLabel), expired)
+	for _, noted := range []bool{false, true} {
+		s.reconciler.IsNoted = func(*v1alpha1.ActionSet) bool { return noted }
+		c.Check(s.mustReconcile(c).RequeueAfter > 0, check.Equals, !noted)
+		c.Check(s.api.Has(s.set), check.Equals, !noted)
 	}
 }
 
