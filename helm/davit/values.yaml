@@ -111,10 +111,25 @@ secureDefaultsForJobPods: true
 # Alerts on Schedules, as a PrometheusRule. It needs the Prometheus Operator's CRDs.
 alerts:
   enabled: false
-  # How long after its slot a backup may take to complete.
+  # How long after its slot a backup may take to complete, unless its Schedule sets lateAfter.
   lateAfterSeconds: 7200
   # Labels by which Prometheus selects rules.
   labels: {}
+
+# Has the Prometheus Operator scrape /metrics. It needs that operator's CRDs.
+serviceMonitor:
+  enabled: false
+  # Empty means Prometheus' own.
+  interval: ""
+  # Labels by which Prometheus selects ServiceMonitors.
+  labels: {}
+
+# A Grafana dashboard, in a ConfigMap.
+dashboard:
+  enabled: false
+  # Labels by which Grafana's sidecar finds it.
+  labels:
+    grafana_dashboard: "1"
 
 # Serves the probes and /metrics.
 healthCheckPort: 8081

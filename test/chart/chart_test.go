@@ -203,6 +203,7 @@ func (s *ChartSuite) TestRefusesBadValues(c *check.C) {
 	for values, want := range map[string]string{
 		"config: {httpsProxy: 'http://me:hunter2@proxy.test'}":    "config.httpsProxy holds credentials.*Secret davit-config",
 		"config: {httpProxy: 'me:hunter2@proxy.test:3128'}":       "config.httpProxy holds credentials",
+		"config: {notifyURL: 'https://chat.test/hunter2'}":        "config.notifyURL is a secret.*Secret davit-config",
 		"config: {httpProxi: x}":                                  "config.httpProxi is no setting; use one of: .*httpProxy",
 		"config: {caCerts: " + strings.Repeat("x", 130_000) + "}": "put caCerts into the ConfigMap davit-config",
 		"rbac: {targetNamespaces: default}":                       "rbac.targetNamespaces must be a list",

@@ -60,6 +60,9 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- $tools := regexReplaceAll "^([^@]*?)(:[^:/@]*)?(@.*)?$" $image "${1}-tools${2}" -}}
 {{- $defaults := dict "kandoImage" $image "toolsImage" $tools -}}
 {{- range $key, $value := .Values.config -}}
+{{- if eq $key "notifyURL" -}}
+{{- fail "config.notifyURL is a secret, which would show in the operator's pod spec; put the key notifyURL into the Secret davit-config instead" -}}
+{{- end -}}
 {{- if not (has $key $known) -}}
 {{- fail (printf "config.%s is no setting; use one of: %s" $key (join ", " $known)) -}}
 {{- end -}}

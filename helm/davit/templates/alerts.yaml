@@ -11,8 +11,18 @@ spec:
   groups:
     - name: davit
       rules:
+        - alert: DavitBackupFailed
+          expr: max by (namespace, team, schedule) (davit_schedule_backup_failed{{ $own }}) == 1
+          labels: {severity: critical}
+          annotations:
+            summary: {{ "The latest backup of the Schedule {{ with $labels.team }}{{ . }}/{{ end }}{{ $labels.schedule }} failed; davit schedule list has the cause." | quote }}
         - alert: DavitBackupLate
-          expr: max by (namespace, team, schedule) (davit_schedule_overdue_seconds{{ $own }}) > {{ int64 .Values.alerts.lateAfterSeconds }}
+          {{- $overdue := printf "max by (namespace, team, schedule) (davit_schedule_overdue_seconds%s)" $own }}
+          {{- /* The limit is the Schedule's own, or else the chart's. */}}
+          expr: >-
+            {{ $overdue }} > (
+            max by (namespace, team, schedule) (davit_schedule_late_after_seconds{{ $own }})
+            or {{ $overdue }} * 0 + {{ int64 .Values.alerts.lateAfterSeconds }})
           labels: {severity: critical}
           annotations:
             summary: {{ "The Schedule {{ with $labels.team }}{{ . }}/{{ end }}{{ $labels.schedule }} has no complete backup for a slot that is long past." | quote }}
@@ -50,6 +60,12 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: {{ "The Schedule {{ with $labels.team }}{{ . }}/{{ end }}{{ $labels.schedule }} has a mistake; see its condition Ready." | quote }}
+        - alert: DavitNotificationsStuck
+          expr: max by (namespace, team) (davit_notifications_pending{{ $own }}) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Messages wait for notifyURL; run davit notify test.
         - alert: DavitAbsent
           expr: absent(davit_phases_running{{ $own }})
           for: 15m

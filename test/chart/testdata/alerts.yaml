@@ -16,7 +16,24 @@ tests:
       - {series: 'davit_backups{namespace="kanister", state="Available"}', values: 5+0x100}
       - {series: 'davit_backups{namespace="kanister", state="Lost"}', values: 0+0x9 1+0x90}
       - {series: 'davit_backups_uncatalogued{namespace="kanister"}', values: 0+0x9 1+0x90}
+      - {series: 'davit_schedule_backup_failed{namespace="kanister", team="red", schedule="broken"}', values: 0+0x9 1+0x9 0+0x80}
+      - {series: 'davit_schedule_overdue_seconds{namespace="kanister", schedule="patient"}', values: 0+0x9 0+60x90}
+      - {series: 'davit_schedule_late_after_seconds{namespace="kanister", schedule="patient"}', values: 4800+0x100}
+      - {series: 'davit_notifications_pending{namespace="kanister"}', values: 0+0x9 1+0x90}
     alert_rule_test:
+      - {alertname: DavitBackupFailed, eval_time: 9m}
+      - alertname: DavitBackupFailed
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {namespace: kanister, team: red, schedule: broken, severity: critical}
+            exp_annotations: {summary: "The latest backup of the Schedule red/broken failed; davit schedule list has the cause."}
+      - {alertname: DavitBackupFailed, eval_time: 20m}
+      - {alertname: DavitNotificationsStuck, eval_time: 24m}
+      - alertname: DavitNotificationsStuck
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {namespace: kanister, severity: warning}
+            exp_annotations: {summary: "Messages wait for notifyURL; run davit notify test."}
       - {alertname: DavitBackupLost, eval_time: 9m}
       - alertname: DavitBackupLost
         eval_time: 10m
@@ -35,6 +52,13 @@ tests:
         exp_alerts:
           - exp_labels: {namespace: kanister, schedule: late, severity: critical}
             exp_annotations: {summary: The Schedule late has no complete backup for a slot that is long past.}
+      - alertname: DavitBackupLate
+        eval_time: 91m
+        exp_alerts:
+          - exp_labels: {namespace: kanister, schedule: late, severity: critical}
+            exp_annotations: {summary: The Schedule late has no complete backup for a slot that is long past.}
+          - exp_labels: {namespace: kanister, schedule: patient, severity: critical}
+            exp_annotations: {summary: The Schedule patient has no complete backup for a slot that is long past.}
       - {alertname: DavitDrillFailed, eval_time: 9m}
       - alertname: DavitDrillFailed
         eval_time: 10m
