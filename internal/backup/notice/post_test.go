@@ -30,7 +30,8 @@ func (*NoticeSuite) TestWhatAReceiversAnswerMeans(c *check.C) {
 		want           string
 	}{
 		{"taken", 204, "", "", ""},
-		{"Slack's reason", 404, "", "no_service", `http://127.0.0.1:\d+/\*\*\* answered 404 Not Found \(no_service\); .*`},
+		{"Slack's reason", 404, "", "no_service",
+			`http://127.0.0.1:\d+/\*\*\* answered 404 Not Found \(no_service\); .*`},
 		{"a page that quotes the path", 404, "", "Cannot POST /hooks/topsecret", `.* 404 Not Found; check .*`},
 		{"words that quote the token", 403, "", "bad token topsecret", `.*\(bad token \*\*\*\).*`},
 		{"moved on its host", 308, "/moved", "", ""},

@@ -108,7 +108,8 @@ func (m *faultModel) look() {
 	}
 	m.round()
 	for _, topic := range []Topic{TopicLost, TopicBackup, TopicDrill} {
-		faults := slices.DeleteFunc(slices.Clone(m.Status.Faults), func(f davit.Fault) bool { return TopicOf(f) != topic })
+		ofAnother := func(fault davit.Fault) bool { return TopicOf(fault) != topic }
+		faults := slices.DeleteFunc(slices.Clone(m.Status.Faults), ofAnother)
 		lasts := len(faults) > 0 && faults[0].Ended == nil
 		healthy := meta.IsStatusConditionTrue(m.Status.Conditions, davit.ConditionHealthy)
 		if len(faults) > 1 || lasts != m.broken[topic] || (lasts && healthy) {
@@ -140,7 +141,7 @@ func (*HealthSuite) TestEachFaultIsToldOnceAndSoIsItsEnd(c *check.C) {
 		}
 		for topic, broken := range m.broken {
 			if m.believed[topic] != broken || m.unheard[topic] || slices.ContainsFunc(m.Status.Faults, IsNews) {
-				t.Fatalf("in the end the receiver is wrong about %s, or has missed a fault: %+v", topic, m.Status.Faults)
+				t.Fatalf("the receiver is wrong about %s, or has missed a fault: %+v", topic, m.Status.Faults)
 			}
 		}
 	})

@@ -71,7 +71,8 @@ func (l *life) finish(role string, lines ...string) *cr.ActionSet {
 		action.Phases = []cr.Phase{{State: state, Message: "exit code 1", LastLines: lines}}
 	}
 	set := New(l.Schedule, l.blueprints).newSet(fmt.Sprint("s-", l.serial), role, cr.ActionSetSpec{})
-	set.Status = &cr.ActionSetStatus{State: state, EndTime: new(metav1.NewTime(l.now)), Actions: []cr.ActionStatus{action}}
+	set.Status = &cr.ActionSetStatus{State: state, EndTime: new(metav1.NewTime(l.now))}
+	set.Status.Actions = []cr.ActionStatus{action}
 	l.sets = append(l.sets, set)
 	return set
 }
@@ -103,7 +104,8 @@ func (*HealthSuite) TestTheConditionGivesTheGravestCauseAndACommand(c *check.C) 
 		{"new", func(*life) {}, "False NoBackup: .*; run davit schedule trigger s -n ops"},
 		{"backed up", func(l *life) { l.backUp() }, "True Protected: "},
 		{"suspended", func(l *life) { l.suspend(true) }, "False Suspended: .*; run davit schedule resume s -n ops"},
-		{"mistyped", func(l *life) { l.Spec.LateAfter = "2" }, "False NotReady: spec.lateAfter: .*; run kubectl edit .*"},
+		{"mistyped", func(l *life) { l.Spec.LateAfter = "2" },
+			"False NotReady: spec.lateAfter: .*; run kubectl edit .*"},
 		{"failed", func(l *life) { l.backUp("disk full") }, failed + "davit describe s-1 -n ops"},
 		{"failed, and its set is gone", func(l *life) {
 			l.backUp("disk full")

@@ -16,7 +16,7 @@ type Webhook string
 
 // parseWebhook never quotes its input.
 func parseWebhook(text string) (Webhook, error) {
-	const fix = "copy the receiver's whole URL, such as https://hooks.slack.com/services/..."
+	const fix = "copy the whole URL that the receiver gave you"
 	parsed, err := url.Parse(text)
 	switch {
 	case !strings.HasPrefix(text, "http://") && !strings.HasPrefix(text, "https://"):

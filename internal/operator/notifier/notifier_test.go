@@ -122,7 +122,8 @@ func (s *NotifierSuite) update(
 }
 
 func (s *NotifierSuite) setURL(c *check.C, url string) {
-	c.Assert(s.notifier.Sender.settings.Load(config.Object{Values: map[string]string{config.NotifyKey: url}}), check.IsNil)
+	object := config.Object{Values: map[string]string{config.NotifyKey: url}}
+	c.Assert(s.notifier.Sender.settings.Load(object), check.IsNil)
 }
 
 func (s *NotifierSuite) stored(c *check.C) *davit.Schedule {
@@ -164,10 +165,11 @@ func (s *NotifierSuite) TestAFailedWriteRepeatsNothing(c *check.C) {
 func (s *NotifierSuite) TestAFailureIsToldAndTriedEverLater(c *check.C) {
 	s.answer(http.StatusNotFound)
 	s.plant(c, ended)
-	for _, want := range []time.Duration{2, 4, 8, 16, 32, 64, 120, 120} {
-		c.Check(s.reconcile(c), check.Equals, want*time.Second)
-		c.Check(s.reconcile(c), check.Equals, want*time.Second)
-		s.now = s.now.Add(want * time.Second)
+	for _, seconds := range []int{2, 4, 8, 16, 32, 64, 120, 120} {
+		want := time.Duration(seconds) * time.Second
+		c.Check(s.reconcile(c), check.Equals, want)
+		c.Check(s.reconcile(c), check.Equals, want)
+		s.now = s.now.Add(want)
 	}
 	c.Check(s.received(), check.HasLen, 8)
 	c.Assert(len(s.events.Events), check.Equals, 8)

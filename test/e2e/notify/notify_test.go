@@ -26,7 +26,8 @@ func (s *NotifySuite) TestOneMessageThoughTheOperatorDiesAndTheReceiverIsDown(c 
 	var events string
 	e2e.Eventually(c, "a failed delivery, and the set's TTL", func() error {
 		events = s.op.Kubectl(c, "get", "events,actionsets", "-n", s.op.Namespace, "-o", "yaml")
-		sets := s.op.Kubectl(c, "get", "actionsets", "-n", s.op.Namespace, "-l", davit.ScheduleLabel+"=nightly", "-o", "name")
+		sets := s.op.Kubectl(c, "get", "actionsets", "-n", s.op.Namespace,
+			"-l", davit.ScheduleLabel+"=nightly", "-o", "name")
 		return e2e.Unless(strings.Contains(events, "NotifyFailed") && sets == "", "sets: %s", sets)
 	})
 	log := fmt.Sprint(s.op.Log(c))
@@ -44,8 +45,9 @@ func (s *NotifySuite) TestOneMessageThoughTheOperatorDiesAndTheReceiverIsDown(c 
 	c.Check(told[0].Text, check.Matches, "(?s).*deployment/.*FATAL: ‹!channel› refused.*davit schedule trigger .*")
 	c.Check(s.davit(c, 0, "schedule list"), check.Matches, `(?s).*FATAL.* BackupFailed\n.*`)
 	for place, text := range map[string]string{
-		"the message": e2e.YAML(told), "the events": events, "the log": log, "config show": s.davit(c, 0, "config show"),
-		"the objects": s.op.Kubectl(c, "get", "configmaps,schedules.davit.dev,pods", "-n", s.op.Namespace, "-o", "yaml"),
+		"the message": e2e.YAML(told), "the events": events, "the log": log,
+		"config show": s.davit(c, 0, "config show"),
+		"the objects": s.op.Kubectl(c, "get", "cm,schedules.davit.dev,pods", "-n", s.op.Namespace, "-o", "yaml"),
 	} {
 		c.Check(text, check.Not(check.Matches), "(?s).*("+token+"|"+password+").*", check.Commentf("%s", place))
 	}

@@ -101,5 +101,7 @@ func (s *Suite) TestACopyNeverDropsTheKeyOrReplacesItsOriginal(c *check.C) {
 		s.awaitCopied(c, "to-"+to, cause)
 		s.davit(c, 0, "schedule suspend to-%s", to)
 		s.checkRestores(c, "--latest --schedule to-"+to, "planted")
+		// Its fault would fail another test's doctor.
+		s.op.Kubectl(c, "delete", "schedules.davit.dev", "to-"+to, "-n", s.op.Namespace)
 	}
 }
