@@ -71,7 +71,8 @@ func (l *life) finish(role string, lines ...string) *cr.ActionSet {
 		action.Phases = []cr.Phase{{State: state, Message: "exit code 1", LastLines: lines}}
 	}
 	set := New(l.Schedule, l.blueprints).newSet(fmt.Sprint("s-", l.serial), role, cr.ActionSetSpec{})
-	set.Status = &cr.ActionSetStatus{State: state, EndTime: new(metav1.NewTime(l.now)), Actions: []cr.ActionStatus{action}}
+	set.Status = &cr.ActionSetStatus{State: state, EndTime: new(metav1.NewTime(l.now))}
+	set.Status.Actions = []cr.ActionStatus{action}
 	l.sets = append(l.sets, set)
 	return set
 }
@@ -103,7 +104,8 @@ func (*HealthSuite) TestTheConditionGivesTheGravestCauseAndACommand(c *check.C) 
 		{"new", func(*life) {}, "False NoBackup: .*; run davit schedule trigger s -n ops"},
 		{"backed up", func(l *life) { l.backUp() }, "True Protected: "},
 		{"suspended", func(l *life) { l.suspend(true) }, "False Suspended: .*; run davit schedule resume s -n ops"},
-		{"mistyped", func(l *life) { l.Spec.LateAfter = "2" }, "False NotReady: spec.lateAfter: .*; run kubectl edit .*"},
+		{"mistyped", func(l *life) { l.Spec.LateAfter = "2" },
+			"False NotReady: spec.lateAfter: .*; run kubectl edit .*"},
 		{"failed", func(l *life) { l.backUp("disk full") }, failed + "davit describe s-1 -n ops"},
 		{"failed, and its set is gone", func(l *life) {
 			l.backUp("disk full")
@@ -157,6 +159,13 @@ func (*HealthSuite) TestTheConditionGivesTheGravestCauseAndACommand(c *check.C) 
 			l.backUp()
 			l.finish(davit.RoleDrill, "no rows")
 		}, "False DrillFailed: the drill s-2 failed: .*no rows; run davit describe s-2 -n ops"},
+		{"the next drill has proven only its first backup", func(l *life) {
+			l.Spec.Drill = &davit.Drill{Schedule: "@daily"}
+			l.finish(davit.RoleDrill, "no rows")
+			l.round()
+			l.finish(davit.RoleDrill).Status.State = cr.StateRunning
+			l.Status.LastProvenRestore = outcomeOf("first", l.now)
+		}, "False DrillFailed: .*no rows.*"},
 	} {
 		l := newLife(c, "{}")
 		row.happen(l)
@@ -216,4 +225,14 @@ func (*HealthSuite) TestTheDecisiveLine(c *check.C) {
 func (*HealthSuite) TestAForgedObjectStaysOutOfTheCommand(c *check.C) {
 	forged := davit.Fault{Reason: davit.HealthBackupLost, Object: "x; rm -r ~"}
 	c.Check(NextCommand(plan(c, "{}").Schedule, forged, true), check.Equals, "davit backups -n ops")
+}
+
+func (*HealthSuite) TestASetIsNotedOnlyByARound(c *check.C) {
+	l := newLife(c, "{}")
+	for _, lines := range [][]string{nil, {"disk full"}, nil} {
+		set := l.finish(davit.RoleBackup, lines...)
+		c.Check(HasNoted(l.Schedule, set), check.Equals, false)
+		l.round()
+		c.Check(HasNoted(l.Schedule, set), check.Equals, true)
+	}
 }
