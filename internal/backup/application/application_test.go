@@ -90,7 +90,8 @@ func (*Suite) TestWhatIsLeftOutSaysWhy(c *check.C) {
 	contents.Claims[0].Spec.VolumeMode = new(corev1.PersistentVolumeBlock)
 	contents.Claims[2].Status.Phase = corev1.ClaimPending
 	c.Check(describe(contents), check.Equals, "deployment/a builtin/volume[files]; "+
-		"pvc/block builtin/volume[block] it is a block device; pvc/pending builtin/volume[pending] it has no volume yet")
+		"pvc/block builtin/volume[block] it is a block device; "+
+		"pvc/pending builtin/volume[pending] it has no volume yet")
 	action, err := contents.Holders()[0].Action(cr.ActionSpec{})
 	c.Assert(err, check.IsNil)
 	c.Check(action.Options, check.DeepEquals, map[string]string{"claim": "files"})
@@ -124,7 +125,9 @@ func (*Suite) TestAnnotationsAreReadAsTyped(c *check.C) {
 	action, err := read(davit.OptionsAnnotation, "database: 1.10\r\nuser: no\r\nport: 010\n")
 	c.Assert(err, check.IsNil)
 	c.Check(action.Options, check.DeepEquals, map[string]string{"database": "1.10", "user": "no", "port": "010"})
-	for _, mistake := range []string{"database=shop", "{a: [b]}", "{a: 1, a: 2}", "{database:shop}", "a: b\n---\nc: d"} {
+	for _, mistake := range []string{
+		"database=shop", "{a: [b]}", "{a: 1, a: 2}", "{database:shop}", "a: b\n---\nc: d",
+	} {
 		_, err = read(davit.OptionsAnnotation, mistake)
 		c.Check(err, check.ErrorMatches, "deployment/a: .*write it like.*", check.Commentf("%s", mistake))
 	}

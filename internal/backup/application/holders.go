@@ -48,7 +48,8 @@ func (h Holder) IsVolume() bool { return h.Blueprint == VolumeBlueprint }
 // IsAnnotated reports whether a user has said how it is backed up.
 func (h Holder) IsAnnotated() bool {
 	given := h.annotations
-	return cmp.Or(given[davit.BlueprintAnnotation], given[davit.OptionsAnnotation], given[davit.SecretsAnnotation]) != ""
+	return given[davit.BlueprintAnnotation] != "" || given[davit.OptionsAnnotation] != "" ||
+		given[davit.SecretsAnnotation] != ""
 }
 
 // MayRunClient reports whether the pods of a holder that is no volume have more than a database and its helpers.

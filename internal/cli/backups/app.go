@@ -152,12 +152,14 @@ func (o *restoreOptions) restoreApplication(ctx context.Context, cluster *connec
 	return a.launch(ctx, set, backups)
 }
 
-func (o *restoreOptions) newAppRestore(ctx context.Context, cluster *connect.Cluster, chosen choice) (*appRestore, error) {
+func (o *restoreOptions) newAppRestore(
+	ctx context.Context, cluster *connect.Cluster, chosen choice,
+) (*appRestore, error) {
 	objects := chosen.parts[0].backup
 	a := &appRestore{
 		restoreOptions: o, cluster: cluster, sources: o.blueprints(ctx, cluster), parts: chosen.parts,
-		older:  chosen.older,
-		source: backup.NamespaceOf(objects.Spec.Inputs.Object), warnings: chosen.warnings, account: o.inputs.ServiceAccount,
+		older: chosen.older, warnings: chosen.warnings,
+		source: backup.NamespaceOf(objects.Spec.Inputs.Object), account: o.inputs.ServiceAccount,
 	}
 	a.target = cmp.Or(o.app.namespace, a.source)
 	a.names = chooseOnly(a.parts, o.app.only)
@@ -185,7 +187,8 @@ func (a *appRestore) checkFlags() error {
 		return errors.New("--to, --action, --option, --secret, --configmap and --artifact are for one backup; " +
 			"name one, or for a clone use --to-namespace")
 	case a.app.namespace == a.source:
-		return fmt.Errorf("--to-namespace: %s is the application's own; leave the flag out to restore in place", a.source)
+		return fmt.Errorf("--to-namespace: %s is the application's own; leave the flag out to restore in place",
+			a.source)
 	case a.inputs.Embedded && a.account != "":
 		return errors.New("an embedded run has your own rights, so it takes no --service-account; use --as")
 	case !a.objects().chosen && (a.app.start || len(a.app.keep)+len(a.app.classes) > 0):

@@ -37,7 +37,9 @@ func (a *appRestore) printPlan(set *cr.ActionSet) error {
 		if p.chosen && p.backup != nil {
 			row := view.BackupRowOf(p.backup, now)
 			shown.Parts = append(shown.Parts, row)
-			rows = append(rows, []string{p.name, p.subject.Blueprint, row.Name, row.Age, console.Cell(row.Size), row.Proof})
+			rows = append(rows, []string{
+				p.name, p.subject.Blueprint, row.Name, row.Age, console.Cell(row.Size), row.Proof,
+			})
 		}
 	}
 	out.Table(rows)

@@ -150,7 +150,8 @@ func (a *appRestore) surveyObjects(ctx context.Context) error {
 func (a *appRestore) addOlderParts() {
 	for _, holder := range a.contents.Holders() {
 		isLacking := func(p *part) bool { return p.lack != nil && p.subject.Target == backup.TargetName(holder.Target) }
-		if !holder.NeedsBackup() || len(coversOf(a.parts[1:]).Of(holder)) > 0 || slices.ContainsFunc(a.parts, isLacking) {
+		isCovered := len(coversOf(a.parts[1:]).Of(holder)) > 0
+		if !holder.NeedsBackup() || isCovered || slices.ContainsFunc(a.parts, isLacking) {
 			continue
 		}
 		for _, b := range a.older {

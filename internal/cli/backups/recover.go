@@ -201,8 +201,10 @@ func (o *recoverOptions) advise(
 		for _, b := range own {
 			parts[application.PartName(b.Spec.Subject)] = true
 		}
-		o.Out.Styledf(console.Bold, "\nThe application %s: %s", name, strings.Join(slices.Sorted(maps.Keys(parts)), ", "))
-		o.Out.Linef("  Backups: %d; the newest was taken %s.", len(own), view.Moment(own[0].Spec.StartTime.Time, time.Now()))
+		o.Out.Styledf(console.Bold, "\nThe application %s: %s", name,
+			strings.Join(slices.Sorted(maps.Keys(parts)), ", "))
+		o.Out.Linef("  Backups: %d; the newest was taken %s.", len(own),
+			view.Moment(own[0].Spec.StartTime.Time, time.Now()))
 		o.Out.Linef("  Restore: %s", o.Suggestion(slices.Concat([]string{"restore", name}, flags)...))
 	}
 	for len(backups) > 0 {
@@ -214,8 +216,8 @@ func (o *recoverOptions) advise(
 		o.Out.Styledf(console.Bold, "\n%s", view.SubjectOf(newest.Spec.Subject))
 		o.Out.Linef("  Backups: %d; the newest was taken %s.", count-len(backups),
 			view.Moment(newest.Spec.StartTime.Time, time.Now()))
-		restore := backup.FollowUp(newest, "restore")
-		for _, lack := range whatIsMissing(ctx, from.reader(), namespace, []v1alpha1.ActionSpec{restore}, nothingComes) {
+		restore := []v1alpha1.ActionSpec{backup.FollowUp(newest, "restore")}
+		for _, lack := range whatIsMissing(ctx, from.reader(), namespace, restore, nothingComes) {
 			o.Out.Linef("  First: %s.", lack)
 		}
 		o.Out.Linef("  Restore: %s", o.Suggestion(slices.Concat([]string{"restore", newest.Name}, flags)...))

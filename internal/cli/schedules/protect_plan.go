@@ -34,8 +34,9 @@ func (p *protection) printPlan(checked *plan.Plan) {
 	}
 	spec := checked.Spec
 	zone := cmp.Or(spec.TimeZone, "UTC")
+	profile := spec.ActionSetTemplate.Spec.Actions[0].Profile
 	rows := [][]string{
-		{"Backups", spec.Schedule + " in " + zone + ", to the Profile " + spec.ActionSetTemplate.Spec.Actions[0].Profile.Name},
+		{"Backups", spec.Schedule + " in " + zone + ", to the Profile " + profile.Name},
 		{"Stopped", stops},
 		{"Kept", retentionOf(spec.Retention)},
 		{"Drills", none},

@@ -182,7 +182,9 @@ func (o *createOptions) run(ctx context.Context, args []string) error {
 }
 
 // setCopyTo takes the flag --copy-to.
-func setCopyTo(ctx context.Context, cluster *connect.Cluster, spec *davit.ScheduleSpec, name string, unchecked bool) error {
+func setCopyTo(
+	ctx context.Context, cluster *connect.Cluster, spec *davit.ScheduleSpec, name string, unchecked bool,
+) error {
 	ref, err := request.Reference(name, cluster.Namespace)
 	if err != nil {
 		return session.UsageErrorf("--copy-to: %w", err)
@@ -256,7 +258,8 @@ func (o *suspendOptions) run(ctx context.Context, args []string) error {
 	}
 	patch := []byte(`{"spec":{"suspend":true}}`)
 	if !o.suspend {
-		patch = fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null}},"spec":{"suspend":false}}`, davit.RestoreAnnotation)
+		patch = fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null}},"spec":{"suspend":false}}`,
+			davit.RestoreAnnotation)
 	}
 	found, err = cluster.Schedules().Patch(ctx, found.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	if err != nil {

@@ -128,7 +128,8 @@ func repeat(failed *v1alpha1.ActionSet, failedOnly bool) (*v1alpha1.ActionSet, [
 	// A Schedule that waits for the restore of its application takes the retry's end for that.
 	if failed.Labels[davit.RoleLabel] == davit.RoleRestore {
 		set.Labels = maps.Clone(failed.Labels)
-		metav1.SetMetaDataAnnotation(&set.ObjectMeta, davit.RestoreAnnotation, failed.Annotations[davit.RestoreAnnotation])
+		metav1.SetMetaDataAnnotation(&set.ObjectMeta, davit.RestoreAnnotation,
+			failed.Annotations[davit.RestoreAnnotation])
 	}
 	owner.Renew(set)
 	owner.Disown(set)

@@ -131,7 +131,9 @@ func targetNamespaces(schedule *davit.Schedule) map[string]bool {
 }
 
 // addContents reads some namespaces. One that the user may not read is noted, unless it is the user's own.
-func (r reader) addContents(ctx context.Context, stock *view.Stock, namespaces map[string]bool) (notes []string, _ error) {
+func (r reader) addContents(
+	ctx context.Context, stock *view.Stock, namespaces map[string]bool,
+) (notes []string, _ error) {
 	var reads errgroup.Group
 	var adding sync.Mutex
 	reads.SetLimit(8)

@@ -51,7 +51,8 @@ func (o *uiOptions) run(ctx context.Context, _ []string) error {
 	if err != nil {
 		return fmt.Errorf("%w; choose another --port, or leave that out", err)
 	}
-	site := web.NewSite(reader{cluster, everywhere, o.SuggestionIn}, listener.Addr().String(), scopeOf(cluster, everywhere))
+	site := web.NewSite(reader{cluster, everywhere, o.SuggestionIn}, listener.Addr().String(),
+		scopeOf(cluster, everywhere))
 	server := &http.Server{Handler: site, ReadHeaderTimeout: 10 * time.Second}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	o.Messages.Linef("Open this address. Ctrl-C ends it.")

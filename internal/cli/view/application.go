@@ -88,7 +88,9 @@ func commandsFor(schedule *davit.Schedule, suggest Suggest) []Pair {
 	command := func(args ...string) string { return suggest(schedule.Namespace, args...) }
 	commands := []Pair{{"Restore", command("restore", schedule.Name)}}
 	if namespace := application.NamespaceOf(schedule); namespace != "" {
-		commands = append(commands, Pair{"Clone", command("restore", schedule.Name, "--to-namespace", namespace+"-copy")})
+		commands = append(commands, Pair{
+			"Clone", command("restore", schedule.Name, "--to-namespace", namespace+"-copy"),
+		})
 	}
 	commands = append(commands, Pair{"Back up now", command("schedule", "trigger", schedule.Name)})
 	if schedule.Spec.Drill != nil {

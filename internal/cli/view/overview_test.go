@@ -31,7 +31,8 @@ func protectedStock() Stock {
 		stock.Contents.Claims = append(stock.Contents.Claims,
 			&corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: claim}})
 		*actions = append(*actions, cr.ActionSpec{
-			Blueprint: application.VolumeBlueprint, Object: cr.ObjectReference{Kind: "PVC", Namespace: "shop", Name: claim},
+			Blueprint: application.VolumeBlueprint,
+			Object:    cr.ObjectReference{Kind: "PVC", Namespace: "shop", Name: claim},
 		})
 		for _, set := range []string{"2", "1"} {
 			b := &davit.Backup{ObjectMeta: metav1.ObjectMeta{Namespace: "kanister", Name: claim + set}}
@@ -82,7 +83,9 @@ func (*OverviewSuite) TestEachTroubleShowsOnItsOwnPart(c *check.C) {
 		"a restore has failed": {func(s *Stock) {
 			s.Schedules[0].Annotations = map[string]string{davit.RestoreAnnotation: "restore-1"}
 		}, "a failing a2, b failing b2"},
-		"a target is gone": {func(s *Stock) { s.Contents.Claims = s.Contents.Claims[:1] }, "b failing b2, a protected a2"},
+		"a target is gone": {
+			func(s *Stock) { s.Contents.Claims = s.Contents.Claims[:1] }, "b failing b2, a protected a2",
+		},
 		"exempt, and gone": {func(s *Stock) {
 			s.Schedules, s.Contents.Claims = nil, s.Contents.Claims[:1]
 			s.Contents.Claims[0].Annotations = map[string]string{davit.ExemptAnnotation: "scratch"}

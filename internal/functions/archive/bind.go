@@ -65,7 +65,8 @@ func (r *restorer) bindClaims(ctx context.Context, held []workload.Workload, dea
 }
 
 func (r *restorer) pendingClaims(ctx context.Context) (map[string]bool, error) {
-	claims, err := r.env.Objects().List(ctx, object.Ref{Version: "v1", Resource: "persistentvolumeclaims"}.At(r.to, ""), "")
+	all := object.Ref{Version: "v1", Resource: "persistentvolumeclaims"}.At(r.to, "")
+	claims, err := r.env.Objects().List(ctx, all, "")
 	pending := map[string]bool{}
 	for _, claim := range claims {
 		pending[claim.GetName()] = part(claim.Object, "status")["phase"] == string(corev1.ClaimPending)

@@ -197,7 +197,9 @@ func (p *previewer) look(ctx context.Context, k kind, saved *unstructured.Unstru
 	return ctx.Err()
 }
 
-func (p *previewer) lookAtLive(ctx context.Context, k kind, saved, live *unstructured.Unstructured, own *Finding) error {
+func (p *previewer) lookAtLive(
+	ctx context.Context, k kind, saved, live *unstructured.Unstructured, own *Finding,
+) error {
 	policy := replace
 	isSpared := p.spare.has(k, own.Name) && !p.named.has(k, own.Name)
 	if isSpared || p.keepsAll || p.keep.has(k, own.Name) || p.policyFor(k, live) == keep {

@@ -70,7 +70,8 @@ func (a restoreArgs) Validate() error {
 			At("args.existing")
 	}
 	if !slices.Contains([]string{"", StepPrepare, StepStart, StepFinish}, a.Step) {
-		return failure.InvalidArgument("%q is not known", a.Step).WithFix("use prepare, start or finish").At("args.step")
+		return failure.InvalidArgument("%q is not known", a.Step).WithFix("use prepare, start or finish").
+			At("args.step")
 	}
 	if !checksumSyntax.MatchString(a.SHA256) && !function.IsPending(a.SHA256) {
 		return failure.InvalidArgument("it is no SHA-256").WithFix("give 64 hex digits").At("args.sha256")

@@ -32,7 +32,8 @@ func isLate(k kind) bool { return stageOf(k) >= workloads && !canBeHeld(k) }
 
 // mayLeadOut is true of a kind with which a name in a clone can stand for the original's server.
 func (d destination) mayLeadOut(k kind) bool {
-	return d.isClone() && slices.Contains([]string{"services", "endpoints", "endpointslices.discovery.k8s.io"}, k.folder())
+	routes := []string{"services", "endpoints", "endpointslices.discovery.k8s.io"}
+	return d.isClone() && slices.Contains(routes, k.folder())
 }
 
 // leadsOut reports whether an object does so. A clone gets it last, so that no dump is loaded through it.

@@ -46,7 +46,8 @@ func (*ScheduleBench) TestStatusOfManySchedules(c *check.C) {
 	c.Assert(writers.Wait(), check.IsNil)
 	op.Scale(c, 1)
 	e2e.Eventually(c, "each Schedule to have its status", func() error {
-		counts := op.Kubectl(c, "get", "-n", op.Namespace, "schedules.davit.dev", "-o", "jsonpath={.items[*].status.backups}")
+		counts := op.Kubectl(c, "get", "-n", op.Namespace, "schedules.davit.dev", "-o",
+			"jsonpath={.items[*].status.backups}")
 		return e2e.Unless(strings.Count(counts, "10") == schedules, "%d have", strings.Count(counts, "10"))
 	})
 	op.Scale(c, 0)

@@ -50,7 +50,8 @@ func (s *Suite) TestTheScheduleFollowsTheApplication(c *check.C) {
 
 	c.Log("a dry run prints what kubectl takes, and protect then has nothing to change")
 	file := filepath.Join(c.MkDir(), "schedule.yaml")
-	printed, err := s.op.Inside(e2e.Build(c, "./cmd/davit"), "protect", name, "-n", s.op.Namespace, "--profile", "store",
+	printed, err := s.op.Inside(e2e.Build(c, "./cmd/davit"), "protect", name, "-n", s.op.Namespace,
+		"--profile", "store",
 		"--dry-run", "--cron", "@monthly", "--keep-last", "3").Output()
 	c.Assert(err, check.IsNil)
 	c.Check(string(printed), check.Not(check.Matches), `(?s).*(""|null|status).*`)

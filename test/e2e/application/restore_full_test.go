@@ -105,7 +105,8 @@ func (s *Suite) TestACloneLeavesItsSourceAlone(c *check.C) {
 	clone := shop.In(s.op.ReserveNamespace(c))
 	printed := s.davit(c, 0, "restore %s --yes --to-namespace %s", name, clone.Namespace)
 	has(c, printed, "left out ingress/web", "db does not get these.*option host", "--start")
-	c.Check(clone.Get(c, "deployments,statefulsets,cronjobs,ingresses", "{.items[*].spec.replicas} {..suspend} {..number}"),
+	c.Check(clone.Get(c, "deployments,statefulsets,cronjobs,ingresses",
+		"{.items[*].spec.replicas} {..suspend} {..number}"),
 		check.Equals, "0 1 1 true ")
 	c.Check(clone.SQL(c, "shop", "SELECT count(*) FROM orders"), check.Equals, "20000\n")
 

@@ -96,7 +96,8 @@ func statesOf(overview view.Overview) string {
 func (s *Suite) awaitStates(c *check.C, want string) {
 	e2e.Eventually(c, want, func() error {
 		overview := s.overview(c, "-n", s.op.Namespace)
-		isKnown := statesOf(overview) == want && overview.Items[1].LastFailure != nil && overview.Items[2].LastProof != nil
+		isKnown := statesOf(overview) == want && overview.Items[1].LastFailure != nil &&
+			overview.Items[2].LastProof != nil
 		return e2e.Unless(isKnown, "it is %s", e2e.YAML(overview))
 	})
 }
