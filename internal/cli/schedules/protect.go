@@ -131,7 +131,11 @@ func (o *protectOptions) run(ctx context.Context, args []string) error {
 	sources := backups.NewBlueprints(ctx, cluster)
 	checked := plan.New(p.schedule, sources.Find)
 	p.printPlan(checked)
-	if err := cmp.Or(errors.Join(p.refusals...), sources.Err(), checked.Err(), p.check(ctx, checked)); err != nil {
+	err = cmp.Or(errors.Join(p.refusals...), sources.Err(), checked.Err())
+	if err == nil && !o.unchecked {
+		err = p.check(ctx, checked)
+	}
+	if err != nil {
 		return fmt.Errorf("nothing was changed, since:\n%w", err)
 	}
 	if o.dryRun {
@@ -145,9 +149,6 @@ func (o *protectOptions) run(ctx context.Context, args []string) error {
 
 // check finds now what would fail the first backup.
 func (p *protection) check(ctx context.Context, checked *plan.Plan) error {
-	if p.unchecked || len(p.refusals) > 0 || checked.Err() != nil {
-		return nil
-	}
 	reader := param.APIReader{Client: p.cluster.Dynamic}
 	e, err := sets.PreviewEngine(ctx, p.cluster, reader, checked.ServiceAccountName())
 	if err != nil {

@@ -43,7 +43,7 @@ func (r reader) Overview(ctx context.Context) (view.Overview, error) {
 		return view.Overview{}, err
 	}
 	overview := view.OverviewOf(stock)
-	overview.Notes = append(notes, more...)
+	overview.Notes = slices.Concat(notes, more)
 	return overview, nil
 }
 
