@@ -170,3 +170,19 @@ func (r *Run) removeFrozen(ctx context.Context) error {
 	}
 	return nil
 }
+
+// removeUnrecordedLaunch is for a set that is gone, or was refused. A launch is stored before status
+// names it, so the set may have been deleted in between, or cancelled after a crash in between.
+func (r *Run) removeUnrecordedLaunch(ctx context.Context, isGone bool) {
+	var isRefused bool
+	r.record.read(func(status *v1alpha1.ActionSetStatus) { isRefused = status.Run == nil })
+	if !isGone && !isRefused {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, r.engine.Timeouts.Clean)
+	defer cancel()
+	// Mostly there is none, so an account without the right is no cause for a warning.
+	if err := r.store.DeleteLaunch(ctx, r.launchName()); err != nil {
+		r.log.WithError(err).Debug("Could not look for a frozen launch")
+	}
+}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"encoding/json"
+	"errors"
 	"strings"
 
 	"gopkg.in/check.v1"
@@ -34,6 +35,20 @@ func (*RunSuite) TestALostLaunchStillStopsAndCleans(c *check.C) {
 	c.Check(status.Actions[0].DeferPhase.State, check.Equals, v1alpha1.StateFailed)
 	c.Check(w.commands[0].running, check.Equals, false)
 	c.Check(w.commands[0].leftBehind, check.Equals, false)
+}
+
+func (*RunSuite) TestALaunchThatStatusNeverNamedIsRemoved(c *check.C) {
+	const private = `phases: [{func: Exec, name: a, args: {label: a, say: "{{ .Object.metadata.name }}"}}]`
+	deleted := newWorld(private)
+	deleted.atPoint = func(int) { deleted.gone = deleted.gone || len(deleted.launches) > 0 }
+	c.Check(errors.Is(deleted.live(), ErrGone), check.Equals, true)
+	c.Check(deleted.launches, check.HasLen, 0)
+
+	refused := newWorld(private)
+	refused.crashWhen(c, func() bool { return len(refused.launches) > 0 })
+	clear(refused.objects)
+	c.Check(refused.settle().State, check.Equals, v1alpha1.StateFailed)
+	c.Check(refused.launches, check.HasLen, 0)
 }
 
 func (*RunSuite) TestACopyOfARunningSetRunsNothing(c *check.C) {

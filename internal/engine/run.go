@@ -70,6 +70,7 @@ func IsLaunched(set *v1alpha1.ActionSet) bool {
 // it returns an error and leaves commands running, for the next Execute to rejoin.
 func (r *Run) Execute(ctx context.Context) error {
 	defer r.releaseMemory()
+	outer := ctx
 	ctx, abandon := context.WithCancelCause(r.engine.forTemplates(ctx))
 	var writer sync.WaitGroup
 	writer.Go(func() { abandon(r.record.write(ctx)) })
@@ -80,6 +81,7 @@ func (r *Run) Execute(ctx context.Context) error {
 	// An abandoned run keeps its locks, as its commands go on.
 	if err == nil || errors.Is(err, ErrGone) {
 		r.engine.Queue.Forget(r.set.UID)
+		r.removeUnrecordedLaunch(outer, errors.Is(err, ErrGone))
 	}
 	return err
 }
