@@ -48,11 +48,19 @@ func faulty(reason davit.Health, object, format string, args ...any) finding {
 	return finding{reason: reason, object: object, message: cut(fmt.Sprintf(format, args...), MaxMessage)}
 }
 
+// LastingFault returns the Schedule's fault with that reason, or nil if it has none that lasts.
+func LastingFault(schedule *davit.Schedule, reason davit.Health) *davit.Fault {
+	for i, fault := range schedule.Status.Faults {
+		if fault.Reason == reason && !HasEnded(fault) {
+			return &schedule.Status.Faults[i]
+		}
+	}
+	return nil
+}
+
 // Suffers reports whether a fault with that reason lasts.
 func Suffers(schedule *davit.Schedule, reason davit.Health) bool {
-	return slices.ContainsFunc(schedule.Status.Faults, func(fault davit.Fault) bool {
-		return fault.Reason == reason && fault.Ended == nil
-	})
+	return LastingFault(schedule, reason) != nil
 }
 
 // faultOf returns a copy of the topic's fault, or nil.

@@ -16,16 +16,6 @@ import (
 // stalledAfter is how long a slot may lie in the past before no operator seems to serve its Schedule.
 const stalledAfter = 10 * time.Minute
 
-// lastingFault returns the Schedule's fault with that reason, or nil.
-func lastingFault(schedule *davit.Schedule, reason davit.Health) *davit.Fault {
-	for i, fault := range schedule.Status.Faults {
-		if fault.Reason == reason && fault.Ended == nil {
-			return &schedule.Status.Faults[i]
-		}
-	}
-	return nil
-}
-
 // hasFailed reports whether the Schedule's last failure is that of one action. The actions are independent,
 // so one that has a backup from the failed set has not failed, unless all have.
 func (o *overviewer) hasFailed(key actionKey) bool {
@@ -57,8 +47,10 @@ func (o *overviewer) anyAction(schedule *davit.Schedule, fits func(actionKey) bo
 // judge returns the state of a Schedule's action, its cause, and the arguments of the next command.
 func (o *overviewer) judge(item Item, key actionKey, own []*davit.Backup) (Protection, string, []string) {
 	schedule := key.schedule
-	failed, late := lastingFault(schedule, davit.HealthBackupFailed), lastingFault(schedule, davit.HealthBackupLate)
-	drill, copied := lastingFault(schedule, davit.HealthDrillFailed), lastingFault(schedule, davit.HealthCopyFailed)
+	failed := plan.LastingFault(schedule, davit.HealthBackupFailed)
+	late := plan.LastingFault(schedule, davit.HealthBackupLate)
+	drill := plan.LastingFault(schedule, davit.HealthDrillFailed)
+	copied := plan.LastingFault(schedule, davit.HealthCopyFailed)
 	ready := meta.FindStatusCondition(schedule.Status.Conditions, davit.ConditionReady)
 	lost := slices.IndexFunc(own, func(b *davit.Backup) bool { return b.Status.State == davit.BackupLost })
 	trigger := []string{"schedule", "trigger", schedule.Name}
