@@ -388,6 +388,34 @@ func (s *ShellSuite) TestLostOutputIsNoSuccess(c *check.C) {
 	s.clean(c, e)
 }
 
+// failRemovals makes rm fail so many times, as it does when a file appears in the folder that it empties.
+func (s *ShellSuite) failRemovals(c *check.C, times int) {
+	if filepath.Base(s.shell) == "busybox" {
+		c.Skip("this shell has an rm of its own")
+	}
+	rm, err := exec.LookPath("rm")
+	c.Assert(err, check.IsNil)
+	wrapper := fmt.Sprintf(`#!/bin/sh
+echo >>"$WORK/removals"
+[ $(wc -l <"$WORK/removals") -gt %d ] && exec %s "$@"
+`, times, quote(rm))
+	bin := c.MkDir()
+	c.Assert(os.WriteFile(filepath.Join(bin, "rm"), []byte(wrapper), 0o700), check.IsNil)
+	s.environ = append([]string{"PATH=" + bin + ":" + os.Getenv("PATH")}, s.environ[1:]...)
+}
+
+func (s *ShellSuite) TestCleanOutlastsEachFileThatASupervisorAdds(c *check.C) {
+	s.abandon(c, "echo ready")
+	s.failRemovals(c, 8)
+	s.clean(c, s.restart(c))
+}
+
+func (s *ShellSuite) TestCleanReportsAJournalThatStays(c *check.C) {
+	s.abandon(c, "echo ready")
+	s.failRemovals(c, 1000)
+	c.Check(s.restart(c).Clean(context.Background(), s.env()), check.ErrorMatches, ".* could not be removed .*")
+}
+
 func (s *ShellSuite) TestCleanSweepsOldJournals(c *check.C) {
 	longAgo := time.Now().AddDate(0, 0, -8)
 	for name, changed := range map[string]time.Time{

@@ -266,15 +266,19 @@ signal() {
 	say signalled
 }
 
-# clean: removes the journal, and any helper that a cut connection has left. It tries twice,
-# since the supervisor may be adding its last file.
+# clean: removes the journal, and any helper that a cut connection has left. A supervisor that
+# still lives adds several files as it ends, and each can make one rm fail. So it tries many times.
 clean() {
 	set --
 	for folder in $folders; do
 		for path in "$folder/.$name" "$folder/.$name.reaper"; do owned "$path" && set -- "$@" "$path"; done
 	done
-	[ $# = 0 ] || rm -rf "$@" || rm -rf "$@"
-	say cleaned $?
+	tries=0
+	until [ $# = 0 ] || rm -rf "$@"; do
+		tries=$((tries + 1))
+		[ $tries -lt 20 ] || { say cleaned 1; return; }
+	done
+	say cleaned 0
 }
 
 # sweep PREFIX: removes this container's journals that no operator came back for in a week.
