@@ -6,6 +6,7 @@ import (
 
 	"github.com/davit/davit/blueprints"
 	"github.com/davit/davit/internal/backup"
+	"github.com/davit/davit/internal/runtime/param"
 	cr "github.com/davit/davit/pkg/apis/cr/v1alpha1"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
@@ -54,12 +55,14 @@ func (c Covers) Of(h Holder) []Cover {
 }
 
 func (c Covers) ofClaim(h Holder, claim string) []Cover {
-	namespace := h.Target.Namespace
-	found := slices.Clone(c["pvc/"+namespace+"/"+claim])
+	on := func(kind, name string) []Cover {
+		return c[backup.TargetName(cr.ObjectReference{Kind: kind, Namespace: h.Target.Namespace, Name: name})]
+	}
+	found := slices.Clone(on(param.KindPVC, claim))
 	for _, user := range append([]string{h.String()}, h.users...) {
 		kind, name, _ := strings.Cut(user, "/")
-		for _, cover := range c[kind+"/"+namespace+"/"+name] {
-			if kind != "pvc" && copies(cover.Action, claim) {
+		for _, cover := range on(kind, name) {
+			if kind != param.KindPVC && copies(cover.Action, claim) {
 				found = append(found, cover)
 			}
 		}
@@ -84,6 +87,41 @@ const snapshotBlueprint = blueprints.Prefix + "csi-snapshot"
 
 // copies reports whether an action on a workload copies one of its claims.
 func copies(action cr.ActionSpec, claim string) bool {
-	chosen := strings.FieldsFunc(action.Options[claimOption], func(r rune) bool { return r == ',' || r == ' ' })
+	chosen := splitClaims(action.Options[claimOption])
 	return action.Blueprint == VolumeBlueprint && (len(chosen) == 0 || slices.Contains(chosen, claim))
+}
+
+func splitClaims(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' })
+}
+
+// volumeArtifact is the artifact of builtin/volume. Its key for the claims has the name of the option.
+const volumeArtifact = "volume"
+
+// SavedClaims returns the claims that a backup of builtin/volume has, with commas between them.
+func SavedClaims(b *davit.Backup) string {
+	return b.Spec.Artifacts[volumeArtifact].KeyValue[claimOption]
+}
+
+// SetSavedClaims is for a Backup that is made from a table's row.
+func SetSavedClaims(b *davit.Backup, list string) {
+	b.Spec.Artifacts = map[string]cr.Artifact{volumeArtifact: {KeyValue: map[string]string{claimOption: list}}}
+}
+
+// Unsaved names the holder's claims that none of its Backups has, such as those of a new replica.
+func (h Holder) Unsaved(backups []*davit.Backup) []string {
+	saved := map[string]bool{}
+	for _, b := range backups {
+		switch {
+		case !b.IsAvailable():
+		case b.Spec.Subject.Blueprint != VolumeBlueprint:
+			// Only builtin/volume says which claims it has read.
+			return nil
+		default:
+			for _, claim := range splitClaims(SavedClaims(b)) {
+				saved[claim] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(h.Claims), func(claim string) bool { return saved[claim] })
 }

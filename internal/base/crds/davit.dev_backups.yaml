@@ -85,6 +85,10 @@ spec:
       name: Seconds
       priority: 1
       type: integer
+    - jsonPath: .spec.artifacts.volume.keyValue.claim
+      name: Claims
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:

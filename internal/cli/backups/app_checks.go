@@ -66,7 +66,7 @@ func coversOf(parts []*part) application.Covers {
 		}
 		action := p.backup.Spec.Inputs
 		if p.isVolume() {
-			action.Options = map[string]string{"claim": p.backup.Spec.Artifacts["volume"].KeyValue["claim"]}
+			action.Options = map[string]string{"claim": application.SavedClaims(p.backup)}
 		}
 		*actions = append(*actions, action)
 	}

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/davit/davit/internal/backup"
+	"github.com/davit/davit/internal/backup/application"
 	"github.com/davit/davit/internal/cli/connect"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
@@ -56,6 +57,7 @@ var summaryColumns = map[string]func(*davit.Backup, cell){
 	"Loss":         func(b *davit.Backup, c cell) { b.Status.Loss = &davit.Loss{Reason: davit.LossReason(c.text)} },
 	"Proof":        func(b *davit.Backup, c cell) { proofIn(b).Result = davit.ProofResult(c.text) },
 	"Drilled":      func(b *davit.Backup, c cell) { proofIn(b).Time.Time = c.time() },
+	"Claims":       func(b *davit.Backup, c cell) { application.SetSavedClaims(b, c.text) },
 	"Seconds":      func(b *davit.Backup, c cell) { proofIn(b).Seconds = c.number },
 }
 

@@ -28,6 +28,7 @@ import (
 	"github.com/davit/davit/internal/cli/console"
 	"github.com/davit/davit/internal/cli/session"
 	"github.com/davit/davit/internal/cli/sets"
+	"github.com/davit/davit/internal/functions/archive"
 	"github.com/davit/davit/internal/runtime/param"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
@@ -160,6 +161,10 @@ func (p *protection) check(ctx context.Context, checked *plan.Plan) error {
 		return fmt.Errorf("the operator may not read the objects of %s; "+
 			"upgrade the chart with rbac.allNamespaces=true, or enrol the namespace as a team's", p.namespace)
 	}
+	options := p.schedule.Spec.ActionSetTemplate.Spec.Actions[0].Options
+	if err := archive.CheckKinds(ctx, p.cluster.Client.Discovery(), options["kinds"], options["exclude"]); err != nil {
+		return err
+	}
 	return checkSchedule(ctx, p.cluster, checked, p.dryRun)
 }
 
@@ -234,7 +239,7 @@ func (p *protection) store(ctx context.Context) (err error) {
 	return connect.Explain(err, p.cluster.Namespace)
 }
 
-// backUp takes a backup unless each action has had one, since a Schedule alone protects nothing.
+// backUp takes a backup unless each action and claim has had one, since a Schedule alone protects nothing.
 func (p *protection) backUp(ctx context.Context, checked *plan.Plan) error {
 	all, err := backups.List(ctx, p.cluster, davit.ScheduleLabel+"="+p.schedule.Name)
 	if err != nil {
@@ -242,13 +247,13 @@ func (p *protection) backUp(ctx context.Context, checked *plan.Plan) error {
 	}
 	profile := p.schedule.Spec.ActionSetTemplate.Spec.Actions[0].Profile
 	all = slices.DeleteFunc(all, func(b *davit.Backup) bool { return !backup.UsesProfile(b, profile) })
-	_, ofEach := checked.Newest(all)
+	newest, ofEach := checked.Newest(all)
 	switch {
 	case p.schedule.Spec.Suspend:
 		p.Messages.Warnf("it is suspended, so it takes no backup; once the application is whole, run %s",
 			p.Suggestion("schedule", "resume", p.schedule.Name))
 		return nil
-	case ofEach || p.noBackup:
+	case (ofEach && !p.hasUnsavedClaim(newest)) || p.noBackup:
 		p.Messages.Linef("The next backup is at %s.", checked.BackupTimes.Next(time.Now()).Format(time.RFC3339))
 		return nil
 	case !p.isChanged() && !p.Confirm("Some parts have no backup. Take one now?", p.yes):
@@ -259,6 +264,17 @@ func (p *protection) backUp(ctx context.Context, checked *plan.Plan) error {
 		return err
 	}
 	return p.awaitRecords(ctx, set.Name)
+}
+
+// hasUnsavedClaim reports whether a workload has gained a claim since the backups of its action.
+func (p *protection) hasUnsavedClaim(backups []*davit.Backup) bool {
+	return slices.ContainsFunc(p.contents.Holders(), func(holder application.Holder) bool {
+		own := slices.DeleteFunc(slices.Clone(backups), func(b *davit.Backup) bool {
+			return b.Spec.Subject.Target != backup.TargetName(holder.Target) ||
+				b.Spec.Subject.Blueprint != holder.Blueprint
+		})
+		return len(own) > 0 && len(holder.Unsaved(own)) > 0
+	})
 }
 
 // awaitRecords returns once the store alone is enough, since only its records say what it holds.

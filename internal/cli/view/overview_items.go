@@ -6,8 +6,11 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/davit/davit/internal/backup"
 	"github.com/davit/davit/internal/backup/application"
+	cr "github.com/davit/davit/pkg/apis/cr/v1alpha1"
 	davit "github.com/davit/davit/pkg/apis/davit/v1alpha1"
 )
 
@@ -88,11 +91,15 @@ func newOverviewer(stock Stock) *overviewer {
 	for _, b := range stock.Backups {
 		o.backups[b.Spec.Subject.Target] = append(o.backups[b.Spec.Subject.Target], b)
 	}
+	add := func(kind string, object metav1.Object) {
+		ref := cr.ObjectReference{Kind: kind, Namespace: object.GetNamespace(), Name: object.GetName()}
+		o.exists[backup.TargetName(ref)] = true
+	}
 	for _, w := range stock.Contents.Workloads {
-		o.exists[strings.ToLower(w.Kind)+"/"+w.Namespace+"/"+w.Name] = true
+		add(w.Kind, w)
 	}
 	for _, claim := range stock.Contents.Claims {
-		o.exists["pvc/"+claim.Namespace+"/"+claim.Name] = true
+		add("PVC", claim)
 	}
 	return o
 }
@@ -122,13 +129,7 @@ func (o *overviewer) itemOfHolder(holder application.Holder, covers []applicatio
 	item := itemAt(target)
 	switch {
 	case len(covers) > 0:
-		// One Schedule that works must not hide another that fails.
-		var each []Item
-		for _, cover := range covers {
-			each = append(each, o.itemOfCover(cover))
-		}
-		item = slices.MinFunc(each, func(x, y Item) int { return x.State.rank() - y.State.rank() })
-		item.Name = holder.String()
+		item = o.itemOfCovered(holder, covers)
 	case !holder.NeedsBackup():
 		item.State, item.Why = Exempt, holder.Exempt
 	default:
@@ -140,6 +141,23 @@ func (o *overviewer) itemOfHolder(holder application.Holder, covers []applicatio
 	}
 	if holder.Target.Kind != "PVC" {
 		item.Claims = holder.Claims
+	}
+	return item
+}
+
+func (o *overviewer) itemOfCovered(holder application.Holder, covers []application.Cover) Item {
+	var each []Item
+	var backups []*davit.Backup
+	for _, cover := range covers {
+		each = append(each, o.itemOfCover(cover))
+		backups = append(backups, o.backupsOf(keyOf(cover))...)
+	}
+	// One Schedule that works must not hide another that fails.
+	item := slices.MinFunc(each, func(x, y Item) int { return x.State.rank() - y.State.rank() })
+	item.Name = holder.String()
+	if unsaved := holder.Unsaved(backups); item.State == Protected && len(unsaved) > 0 {
+		item.State, item.Why = Unprotected, "no backup has its claim "+strings.Join(unsaved, ", ")+" yet"
+		item.Next = o.Suggest(item.Schedule.Namespace, "schedule", "trigger", item.Schedule.Name)
 	}
 	return item
 }

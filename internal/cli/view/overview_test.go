@@ -39,6 +39,7 @@ func protectedStock() Stock {
 			b.Spec.Subject = davit.Subject{Blueprint: application.VolumeBlueprint, Target: "pvc/shop/" + claim}
 			b.Spec.Origin = davit.BackupOrigin{Schedule: "shop", Set: set}
 			b.Status.State = davit.BackupAvailable
+			application.SetSavedClaims(b, claim)
 			stock.Backups = append(stock.Backups, b)
 		}
 	}
@@ -100,6 +101,33 @@ func (*OverviewSuite) TestEachTroubleShowsOnItsOwnPart(c *check.C) {
 		}
 		c.Check(strings.Join(found, ", "), check.Equals, row.want, check.Commentf("%s", name))
 	}
+}
+
+func (*OverviewSuite) TestAClaimIsUnprotectedUntilABackupHasIt(c *check.C) {
+	stock := protectedStock()
+	web := &application.Workload{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}, Kind: "Deployment"}
+	for _, claim := range []string{"a", "b"} {
+		source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}}
+		web.Pod.Volumes = append(web.Pod.Volumes, corev1.Volume{Name: claim, VolumeSource: source})
+	}
+	stock.Contents.Workloads = []*application.Workload{web}
+	stock.Schedules[0].Spec.ActionSetTemplate.Spec.Actions = []cr.ActionSpec{{
+		Blueprint: application.VolumeBlueprint,
+		Object:    cr.ObjectReference{Kind: "Deployment", Namespace: "shop", Name: "web"},
+	}}
+	stock.Backups = stock.Backups[:2]
+	for _, b := range stock.Backups {
+		b.Spec.Subject.Target = "deployment/shop/web"
+	}
+	item := OverviewOf(stock).Items[0]
+	c.Check(item.State, check.Equals, Unprotected)
+	c.Check(item.Why, check.Equals, "no backup has its claim b yet")
+	c.Check(item.Next, check.Equals, "schedule trigger shop")
+
+	application.SetSavedClaims(stock.Backups[0], "a,b")
+	c.Check(OverviewOf(stock).Items[0].State, check.Equals, Protected)
+	stock.Backups[0].Status.State = davit.BackupFailed
+	c.Check(OverviewOf(stock).Items[0].State, check.Equals, Unprotected)
 }
 
 func (*OverviewSuite) TestASearchForTheProtectedFindsNoOthers(c *check.C) {

@@ -67,8 +67,8 @@ func backUp(ctx context.Context, env *phaseenv.Env, args backupArgs) (function.O
 	if err := cmp.Or(err, args.check(env)); err != nil {
 		return nil, err
 	}
-	kinds, err := discover(ctx, env, chosen)
-	if err := cmp.Or(err, chosen.check(kinds)); err != nil {
+	kinds, err := discover(ctx, env.Client.Discovery(), chosen)
+	if err != nil {
 		return nil, err
 	}
 	// With the attempt's ID, a repeat replaces its own archive and never another's.

@@ -21,8 +21,12 @@ func (w *words) UnmarshalArg(value any) error {
 	if !isText {
 		return mapstructure.WeakDecode(value, (*[]string)(w))
 	}
-	*w = strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	*w = wordsIn(text)
 	return nil
+}
+
+func wordsIn(text string) words {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 }
 
 // ChoiceArgs say which objects a call is for.

@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -76,11 +77,11 @@ var neverSaved = []string{
 }
 
 // discover returns the namespaced kinds that can be saved and created again. A group that does not answer
-// is an error, unless the choice leaves it out.
-func discover(ctx context.Context, env *phaseenv.Env, chosen choice) ([]kind, error) {
+// is an error, unless the choice leaves it out. So is a name of the choice that no kind has.
+func discover(ctx context.Context, api discovery.DiscoveryInterface, chosen choice) ([]kind, error) {
 	var broken *discovery.ErrGroupDiscoveryFailed
 	lists, err := access.Retry(ctx, func() ([]*metav1.APIResourceList, error) {
-		lists, err := env.Client.Discovery().ServerPreferredNamespacedResources()
+		lists, err := api.ServerPreferredNamespacedResources()
 		if broken, _ = errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); broken != nil {
 			return lists, nil //nolint:nilerr // The groups that failed are judged below.
 		}
@@ -104,7 +105,13 @@ func discover(ctx context.Context, env *phaseenv.Env, chosen choice) ([]kind, er
 		}
 	}
 	slices.SortFunc(kinds, func(x, y kind) int { return strings.Compare(x.folder(), y.folder()) })
-	return kinds, err
+	return kinds, cmp.Or(err, chosen.check(kinds))
+}
+
+// CheckKinds refuses what BackupObjects would, given its arguments kinds and exclude as texts.
+func CheckKinds(ctx context.Context, api discovery.DiscoveryInterface, kinds, exclude string) error {
+	_, err := discover(ctx, api, choice{ChoiceArgs: ChoiceArgs{Kinds: wordsIn(kinds), Exclude: wordsIn(exclude)}})
+	return err
 }
 
 func checkBrokenGroups(broken *discovery.ErrGroupDiscoveryFailed, chosen choice) error {

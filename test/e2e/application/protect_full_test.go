@@ -14,11 +14,13 @@ import (
 	"github.com/davit/davit/test/harness/teststore"
 )
 
-const filesWorkload = `
+const filesClaim = `
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {name: files}
-spec: {storageClassName: standard, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}
+spec: {storageClassName: standard, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}`
+
+const filesWorkload = filesClaim + `
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -47,6 +49,8 @@ func (s *Suite) TestTheScheduleFollowsTheApplication(c *check.C) {
 	name := s.op.NewNamespace(c)
 	has(c, s.davit(c, 2, "protect %s --yes", name), "give --profile")
 	has(c, s.davit(c, 1, "protect %sx --profile store", name), "there is no namespace")
+	has(c, s.davit(c, 1, "protect %s --profile store --exclude secrts --yes", name),
+		"nothing was changed", `did you mean "secrets"`)
 
 	c.Log("a dry run prints what kubectl takes, and protect then has nothing to change")
 	file := filepath.Join(c.MkDir(), "schedule.yaml")
@@ -73,11 +77,20 @@ func (s *Suite) TestTheScheduleFollowsTheApplication(c *check.C) {
 		"Backups @monthly", "Kept 3 newest", "updated", "complete")
 	s.awaitSchedule(c, name, covered, "AllCovered")
 
+	c.Log("a workload's new claim is unprotected until a backup has it")
+	s.op.ApplyIn(c, name, s.op.Expand(strings.ReplaceAll(filesClaim, "files", "more")))
+	s.op.Kubectl(c, "patch", "-n", name, "deployment/files", "-p",
+		`{"spec": {"template": {"spec": {"volumes": [{"name": "more", "persistentVolumeClaim": {"claimName": "more"}}]}}}}`)
+	s.op.Kubectl(c, "rollout", "status", "-n", name, "deployment/files")
+	has(c, s.davit(c, 1, "status"), name+" deployment/files unprotected", "no backup has its claim more yet")
+	has(c, s.davit(c, 0, "protect %s --yes", name), "unchanged", "complete")
+	has(c, s.op.Davit(c, 0, "status", "-n", name), `deployment/files +protected`)
+
 	c.Log("no workload comes back without its data")
 	s.davit(c, 0, "schedule trigger %s", name)
 	newest := strings.Fields(s.davit(c, 0, "backups --target deployment/%s/files -o name", name))[0]
 	s.op.Kubectl(c, "delete", "-n", s.op.Namespace, newest)
-	s.op.Kubectl(c, "delete", "-n", name, "deployment/files", "pvc/files")
+	s.op.Kubectl(c, "delete", "-n", name, "deployment/files", "pvc/files", "pvc/more")
 	has(c, s.davit(c, 1, "restore %s --only objects --yes", name), "deployment/files would start without its data")
 	has(c, s.davit(c, 0, "protect %s --yes", name), "No longer backed up, though its backups stay: deployment/")
 	has(c, s.davit(c, 0, "restore %s --dry-run", name), "deployment/files was not backed up with these objects")

@@ -31,6 +31,7 @@ import (
 // +kubebuilder:printcolumn:name="Loss",type=string,priority=1,JSONPath=`.status.loss.reason`
 // +kubebuilder:printcolumn:name="Drilled",type=string,priority=1,JSONPath=`.status.proof.time`
 // +kubebuilder:printcolumn:name="Seconds",type=integer,priority=1,JSONPath=`.status.proof.seconds`
+// +kubebuilder:printcolumn:name="Claims",type=string,priority=1,JSONPath=`.spec.artifacts.volume.keyValue.claim`
 type Backup struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
