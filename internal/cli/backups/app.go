@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/davit/davit/internal/backup"
@@ -244,35 +243,18 @@ func (a *appRestore) holdsSchedule() bool { return a.schedule != nil && a.hasSte
 // resumesSchedule is for the whole application only, since the rest of it may still be missing otherwise.
 func (a *appRestore) resumesSchedule() bool { return a.holdsSchedule() && len(a.app.only) == 0 }
 
-// holdSchedule has the Schedule wait for the set, and then go on. So that needs no process of the user's.
 func (a *appRestore) holdSchedule(ctx context.Context, set *cr.ActionSet) error {
 	if !a.holdsSchedule() {
 		return nil
 	}
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}},"spec":{"suspend":%t}}`,
-		davit.RestoreAnnotation, set.Name, a.schedule.Spec.Suspend && !a.resumesSchedule())
-	_, err := a.cluster.Schedules().Patch(ctx, a.schedule.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-	if err != nil {
-		return fmt.Errorf("nothing was restored, since the Schedule cannot be told to wait: %w", err)
-	}
-	return nil
+	return sets.HoldSchedule(ctx, a.cluster, set, a.schedule.Spec.Suspend && !a.resumesSchedule())
 }
 
-// checkNothingRuns refuses to go on beside a backup, which would save half of the restore, or beside another restore.
 func (a *appRestore) checkNothingRuns(ctx context.Context) error {
 	if a.inputs.Embedded {
 		return nil
 	}
-	roles := fmt.Sprintf("%s in (%s,%s)", davit.RoleLabel, davit.RoleBackup, davit.RoleRestore)
-	runs, err := sets.List(ctx, a.cluster, a.cluster.Namespace, roles)
-	isInTarget := func(action cr.ActionSpec) bool { return backup.NamespaceOf(action.Object) == a.target }
-	for _, set := range runs {
-		if !backup.IsFinished(set) && set.Spec != nil && slices.ContainsFunc(set.Spec.Actions, isInTarget) {
-			return fmt.Errorf("the %s %s still runs in %s; wait for it, or end it with %s",
-				set.Labels[davit.RoleLabel], set.Name, a.target, a.Suggestion("cancel", set.Name))
-		}
-	}
-	return err
+	return sets.CheckNothingRuns(ctx, a.Session, a.cluster, a.target)
 }
 
 func (a *appRestore) adviseNext(backups []*davit.Backup) {

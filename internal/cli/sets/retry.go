@@ -77,6 +77,9 @@ func (o *retryOptions) run(ctx context.Context, args []string) error {
 	}
 	switch {
 	case !o.dryRun:
+		if err := guardRetry(ctx, o.Session, cluster, set); err != nil {
+			return err
+		}
 		return Launch(ctx, o.Session, cluster, set, LaunchOptions{Format: *o.format, Detach: o.detach})
 	case *o.format != "":
 		return Print(o.Session, *o.format, set, "")

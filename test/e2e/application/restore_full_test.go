@@ -80,6 +80,14 @@ func (s *Suite) TestOverTheLiveApplication(c *check.C) {
 	has(c, s.davit(c, 1, "%s --only objects,db --yes", restore), "an earlier restore has not completed")
 	has(c, s.davit(c, 1, "status"), name+" statefulset/db failing")
 
+	c.Log("a retry holds a Schedule that has been resumed, and no second one runs beside it")
+	s.davit(c, 0, "schedule resume %s", name)
+	retry := s.detach(c, "retry %s", set.Name)
+	has(c, s.davit(c, 1, "schedule trigger %s", name), "could hold half an application")
+	has(c, s.davit(c, 1, "retry %s", set.Name), "the restore "+retry.Name+" still runs")
+	retry.Cancel(c)
+	retry.WaitFailed(c)
+
 	c.Log("it can be run again")
 	has(c, s.davit(c, 0, "%s --yes", restore), "kept secret/login", `- new: '\*\*\*'`, "A live database keeps")
 	shop.CheckWhole(c, data)
