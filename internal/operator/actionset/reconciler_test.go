@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/metadata"
+	kubefake "k8s.io/client-go/kubernetes/fake"
 	metadatafake "k8s.io/client-go/metadata/fake"
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/tools/record"
@@ -68,7 +69,7 @@ func (s *ReconcilerSuite) start(c *check.C, metadata, fields string) {
 		Enqueue:   func(string) {},
 		EngineFor: func(*v1alpha1.ActionSet) (*engine.Engine, error) {
 			return &engine.Engine{
-				Cluster:  &kubeclient.Cluster{},
+				Cluster:  &kubeclient.Cluster{Client: kubefake.NewClientset()},
 				Config:   live.Snapshot,
 				Queue:    queue,
 				Log:      log,
