@@ -1,4 +1,4 @@
-//go:build e2e
+//go:build e2e && full
 
 package schedule
 
@@ -30,8 +30,6 @@ func (s *ScheduleSuite) killDuring(c *check.C, armed *atomic.Pointer[trap], matc
 	e2e.Eventually(c, "the request to the store", func() error { return e2e.Unless(armed.Load() == nil, "it has not come") })
 	s.op.Kill(c)
 }
-
-func dumpOf(set *e2e.Set) string { return set.Status.Actions[0].Artifacts["dump"].KeyValue["path"] }
 
 // The dump of the PostgreSQL Blueprint is a folder with these two.
 func archiveOf(set *e2e.Set) string { return dumpOf(set) + "/1-shop.dump.zst" }

@@ -198,3 +198,5 @@ func awaitPaths(c *check.C, objects teststore.Objects, want ...string) {
 func (s *ScheduleSuite) recordOf(c *check.C, set *e2e.Set) string {
 	return backup.RecordPath(s.awaitBackup(c, set.Name, davit.BackupAvailable))
 }
+
+func dumpOf(set *e2e.Set) string { return set.Status.Actions[0].Artifacts["dump"].KeyValue["path"] }
