@@ -107,8 +107,9 @@ func (*OverviewSuite) TestAClaimIsUnprotectedUntilABackupHasIt(c *check.C) {
 	stock := protectedStock()
 	web := &application.Workload{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web"}, Kind: "Deployment"}
 	for _, claim := range []string{"a", "b"} {
-		source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}}
-		web.Pod.Volumes = append(web.Pod.Volumes, corev1.Volume{Name: claim, VolumeSource: source})
+		volume := corev1.Volume{Name: claim}
+		volume.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}
+		web.Pod.Volumes = append(web.Pod.Volumes, volume)
 	}
 	stock.Contents.Workloads = []*application.Workload{web}
 	stock.Schedules[0].Spec.ActionSetTemplate.Spec.Actions = []cr.ActionSpec{{

@@ -80,7 +80,7 @@ func (s *Suite) TestTheScheduleFollowsTheApplication(c *check.C) {
 	c.Log("a workload's new claim is unprotected until a backup has it")
 	s.op.ApplyIn(c, name, s.op.Expand(strings.ReplaceAll(filesClaim, "files", "more")))
 	s.op.Kubectl(c, "patch", "-n", name, "deployment/files", "-p",
-		`{"spec": {"template": {"spec": {"volumes": [{"name": "more", "persistentVolumeClaim": {"claimName": "more"}}]}}}}`)
+		"spec: {template: {spec: {volumes: [{name: more, persistentVolumeClaim: {claimName: more}}]}}}")
 	s.op.Kubectl(c, "rollout", "status", "-n", name, "deployment/files")
 	has(c, s.davit(c, 1, "status"), name+" deployment/files unprotected", "no backup has its claim more yet")
 	has(c, s.davit(c, 0, "protect %s --yes", name), "unchanged", "complete")
