@@ -405,13 +405,15 @@ echo >>"$WORK/removals"
 }
 
 func (s *ShellSuite) TestCleanOutlastsEachFileThatASupervisorAdds(c *check.C) {
-	s.abandon(c, "echo ready")
+	s.abandon(c, "echo ready; "+await("go"))
+	s.touch(c, "go")
 	s.failRemovals(c, 8)
 	s.clean(c, s.restart(c))
 }
 
 func (s *ShellSuite) TestCleanReportsAJournalThatStays(c *check.C) {
-	s.abandon(c, "echo ready")
+	s.abandon(c, "echo ready; "+await("go"))
+	s.touch(c, "go")
 	s.failRemovals(c, 1000)
 	c.Check(s.restart(c).Clean(context.Background(), s.env()), check.ErrorMatches, ".* could not be removed .*")
 }
