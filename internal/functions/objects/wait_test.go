@@ -32,8 +32,11 @@ status: {phase: Bound, ready: true, replicas: 3, conditions: [{type: Done, statu
 		{goTemplates{}, `{{ if eq .status.phase "Lost" }}true{{ end }}`, `the condition gave "", where .status.phase is "Bound"`},
 		{goTemplates{}, `{{ if .spec.absent }}true{{ end }}`, `the condition gave "", where .spec.absent is absent`},
 		{goTemplates{}, `True`, `the condition gave "True"`},
-		// On a slow machine, the limit of time comes before that of steps.
-		{goTemplates{}, `{{ range 1000000000000 }}{{ end }}`, `the condition failed: .*limit of (\d+ steps|30s)`},
+		// A long comparison counts for many steps, so their limit comes well before that of time.
+		{
+			goTemplates{}, `{{ $s := printf "%99999s" "" }}{{ range 1000000000000 }}{{ if eq $s $s }}{{ end }}{{ end }}`,
+			`the condition failed: .*limit of \d+ steps`,
+		},
 		{jsonPaths{}, `{{ if eq "{$.status.phase}" "Bound" }}true{{ end }}`, "it holds"},
 		{jsonPaths{}, `{{ if and (eq { $.status.replicas } 3) {$.status.ready} }}true{{ end }}`, "it holds"},
 		{jsonPaths{}, `{{ eq (lower "{ $.status.conditions[?(@.type == "Done")].status }") "true" }}`, "it holds"},
